@@ -1,0 +1,1 @@
+"""Ranking data: what it is, and where it comes from."""

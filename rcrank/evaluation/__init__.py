@@ -1,0 +1,1 @@
+"""Metrics, views, intervals and reliance."""

@@ -1,0 +1,1 @@
+"""A trained model: its trees, the scorer, the model file and exports."""

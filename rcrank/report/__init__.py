@@ -1,0 +1,1 @@
+"""Figures and the HTML page. They draw plain tables and compute nothing."""

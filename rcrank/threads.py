@@ -1,0 +1,37 @@
+"""Spread a kernel that releases the GIL over threads.
+
+Plain threads, not numba's `prange`: they are safe after a fork and under concurrent callers
+(a web server, a Dask worker), and they never spin against LightGBM's pool.
+"""
+
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from typing import TypeVar
+
+from joblib import cpu_count
+
+T = TypeVar("T")
+
+
+@cache
+def _cores() -> int:
+    return int(cpu_count(only_physical_cores=True))
+
+
+def thread_count(n_jobs: int | None) -> int:
+    """Threads for `n_jobs`: None, 0 and -1 mean every core, -2 all but one, and so on."""
+    if n_jobs is not None and n_jobs > 0:
+        return n_jobs
+    return max(1, _cores() + 1 + (n_jobs or -1))
+
+
+def map_ranges(work: Callable[[int, int], T], size: int, threads: int) -> list[T]:
+    """Call `work(start, stop)` on up to `threads` equal parts of `range(size)` at once."""
+    parts = max(1, min(threads, size))
+    if parts == 1:
+        return [work(0, size)]
+    edges = [size * part // parts for part in range(parts + 1)]
+    with ThreadPoolExecutor(parts - 1) as pool:
+        others = pool.map(work, edges[1:-1], edges[2:])
+        return [work(0, edges[1]), *others]

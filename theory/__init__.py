@@ -1,0 +1,1 @@
+"""Closed-form Gaussian ridge theory of the curriculum."""
