@@ -1,0 +1,91 @@
+"""What a marketplace leaves behind: graded lists, an impression log, or an event log."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from rcrank.data.marketplace.settings import Market
+from rcrank.data.marketplace.world import CONTENT, KINDS, World, incumbent, to_epoch
+from rcrank.data.ranking_data import RankingData
+from rcrank.errors import InputError, check_choice, check_number
+
+MAX_ROWS = 50_000_000
+_SEARCHES_AT_ONCE = 20_000
+
+
+def simulate(
+    n_queries: int = 3000,
+    *,
+    labels: str = "grades",
+    period: tuple[float, float] = (0.0, 1.0),
+    draw: int = 0,
+    seed: int = 0,
+    **knobs: Any,
+) -> RankingData:
+    """Searches in a simulated marketplace, in time order.
+
+    Parameters
+    ----------
+    labels : "grades" gives the true relevance, 0 to 4. "clicks" gives the same rows as an
+        impression log, with `position` and `propensity`.
+    period : the part of the log that the searches fall in, as shares of its length.
+    draw : another number gives other searches in the same world.
+    seed : fixes the world: its items, users, fashion and history. `n_queries`, `labels`, `period`
+        and `draw` leave the world as it is.
+    **knobs : settings of `Market`, such as `drift`, `arrival_rate`, `late_arrival_rate`,
+        `content_noise` and `history_signal`.
+    """
+    market = Market.of(knobs)
+    check_number("n_queries", n_queries, 1, MAX_ROWS // market.list_size, whole=True)
+    check_choice("labels", labels, ("grades", "clicks"))
+    check_number("draw", draw, 0, whole=True)
+    if np.shape(period) != (2,):
+        raise InputError(f"period must be a start and an end, such as (0.8, 1); got {period!r}.")
+    check_number("The period's start", period[0], 0, 1)
+    check_number("The period's end", period[1], period[0], 1, above=True)
+    world = World(market, seed)
+    rng = np.random.default_rng([seed, 2, draw])
+    searches = world.search(np.sort(rng.uniform(*period, n_queries)) * market.weeks, rng)
+    past = world.incumbent_history(searches)
+    return world.rows(searches, past, incumbent(searches, past) if labels == "clicks" else None)
+
+
+def simulate_events(
+    n_events: int = 20_000, *, seed: int = 0, **knobs: Any
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Clicks (user, item, time) and the catalogue (item, listed, kind, content features).
+
+    `seed` and `knobs` are those of `simulate`, and give the same world.
+    """
+    check_number("n_events", n_events, 1, MAX_ROWS, whole=True)
+    world = World(Market.of(knobs), seed)
+    rng = np.random.default_rng([seed, 3])
+    batches, found = [], 0
+    while found < n_events:
+        searches = world.search(rng.uniform(0, world.market.weeks, _SEARCHES_AT_ONCE), rng)
+        clicked = world.clicks(searches, incumbent(searches, world.incumbent_history(searches)))
+        search = clicked.nonzero()[0]
+        columns = {
+            "user": searches.user[search],
+            "item": searches.item[clicked],
+            "time": _dates(searches.when[search]),
+        }
+        batches.append(pd.DataFrame(columns).head(n_events - found))
+        found += len(search)
+    events = pd.concat(batches).sort_values("time", kind="stable", ignore_index=True)
+
+    items = np.unique(world.shelves[-world.market.weeks :])
+    catalogue = pd.DataFrame(
+        {
+            "item": items,
+            "listed": _dates(world.listed[items]),
+            "kind": np.array(KINDS)[world.kind[items]],
+            **dict(zip(list(CONTENT)[1:], world.content[items].T.round(4), strict=True)),
+        }
+    )
+    return events, catalogue
+
+
+def _dates(when: np.ndarray) -> pd.DatetimeIndex:
+    return pd.to_datetime(to_epoch(when).astype(np.int64), unit="s", utc=True)
