@@ -1,0 +1,98 @@
+"""How every figure looks and is saved. Nothing here touches pyplot."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from matplotlib import rc_context
+from matplotlib.axes import Axes
+from matplotlib.backend_bases import RendererBase
+from matplotlib.figure import Figure
+from matplotlib.text import Text
+from numpy.typing import ArrayLike
+
+from rcrank.files import PathLike
+
+# Okabe and Ito's colours, which stay distinct with the common kinds of colour blindness.
+PALETTE = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
+MUTED = "#5F6B76"
+_GRID = "#E4E8EC"
+_DASHES = ("-", "--", ":", "-.")
+
+
+class _LiteralFigure(Figure):
+    """Draws text as it is written: a feature named `$x_$` is not a formula."""
+
+    def draw(self, renderer: RendererBase) -> None:
+        # A logarithmic axis spells its own powers of ten as formulas.
+        powers = {
+            label
+            for axes in self.axes
+            for axis in (axes.xaxis, axes.yaxis)
+            if axis.get_scale() != "linear"
+            for label in axis.get_ticklabels(which="both")
+        }
+        for text in self.findobj(Text):
+            text.set_parse_math(text in powers)
+        super().draw(renderer)
+
+
+def new_figure(
+    rows: int = 1,
+    columns: int = 1,
+    *,
+    title: str = "",
+    size: tuple[float, float] | None = None,
+    simulated: bool = False,
+    **subplots: Any,
+) -> tuple[Figure, list[Axes]]:
+    """A figure and its panels, row by row. `size` is in inches; `subplots` takes `sharex=` etc."""
+    figure = _LiteralFigure(size or (1.2 + 4 * columns, 0.8 + 2.9 * rows), layout="constrained")
+    panels = list(figure.subplots(rows, columns, squeeze=False, **subplots).flat)
+    for axes in panels:
+        axes.set_prop_cycle(color=PALETTE)
+        axes.spines[["top", "right"]].set_visible(False)
+        axes.spines[["left", "bottom"]].set_color(MUTED)
+        axes.tick_params(color=MUTED, labelsize=9)
+        axes.grid(color=_GRID)
+        axes.set_axisbelow(True)
+    if title:
+        figure.suptitle(title, x=0.01, ha="left", fontsize=12, fontweight="bold")
+    if simulated:
+        figure.supxlabel("simulated data", x=0.99, ha="right", size=9, style="italic", color=MUTED)
+    return figure, panels
+
+
+def line_style(number: int) -> dict[str, Any]:
+    """Colour and dashes of a figure's `number`-th line, distinct after the palette runs out."""
+    lap, colour = divmod(number, len(PALETTE))
+    return {"color": PALETTE[colour], "linestyle": _DASHES[lap % len(_DASHES)]}
+
+
+def band(
+    axes: Axes, x: ArrayLike, value: ArrayLike, low: ArrayLike, high: ArrayLike, **line: Any
+) -> None:
+    """A line with its interval shaded. `line` goes to `axes.plot`: label, color, marker..."""
+    x, value, low, high = (np.asarray(part, dtype=float) for part in (x, value, low, high))
+    (drawn,) = axes.plot(x, value, **{"marker": "o", "markersize": 4, **line})
+    if len(x) == 1:
+        axes.vlines(x, low, high, color=drawn.get_color(), alpha=0.3, linewidth=6)
+    else:
+        axes.fill_between(x, low, high, color=drawn.get_color(), alpha=0.16, linewidth=0)
+
+
+def say_empty(axes: Axes, reason: str) -> None:
+    """Fill a panel that has nothing to show with the reason."""
+    axes.set(xticks=[], yticks=[])
+    axes.text(0.5, 0.5, reason, ha="center", va="center", color=MUTED, transform=axes.transAxes)
+
+
+def save_figure(figure: Figure, folder: PathLike, name: str) -> Path:
+    """Write `name.png` and `name.svg`, the same bytes each time, and return the SVG's path."""
+    svg = Path(folder) / f"{name}.svg"
+    svg.parent.mkdir(parents=True, exist_ok=True)
+    figure.savefig(svg.with_suffix(".png"), dpi=150)
+    figure.set_layout_engine("none")  # The layout is settled, and costs more than the drawing.
+    with rc_context({"svg.fonttype": "none", "svg.hashsalt": "rcrank"}):
+        figure.savefig(svg, metadata={"Date": None})
+    return svg
