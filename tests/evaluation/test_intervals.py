@@ -1,0 +1,66 @@
+import numpy as np
+import pytest
+from scipy import stats
+
+from rcrank.evaluation.intervals import Bootstrap, holm
+from rcrank.evaluation.summary import pareto_front, summarize
+
+
+@pytest.mark.parametrize("n", [40, 600, 50_000])
+def test_agrees_with_students_t(n):
+    values = np.random.default_rng(n).normal(size=n)
+    values += 2 / np.sqrt(n) - values.mean()
+    ours, theirs = Bootstrap(np.arange(n)).estimate(values), stats.ttest_1samp(values, 0)
+    low, high = theirs.confidence_interval()
+    assert [ours.low, ours.high] == pytest.approx([low, high], abs=0.07 * (high - low))
+    assert ours.p_value == pytest.approx(theirs.pvalue, rel=0.4)
+
+
+@pytest.mark.parametrize("n", [6, 15, 100])
+def test_keeps_its_level_on_few_queries(n):
+    found = Bootstrap(np.arange(n)).estimate(np.random.default_rng(0).normal(size=(1500, n)))
+    assert 0.92 < np.mean((found.low <= 0) & (found.high >= 0)) < 0.97
+    assert np.mean(found.p_value < 0.05) < 0.065
+
+
+def test_too_few_queries_prove_nothing():
+    values = np.full((3, 50), np.nan)
+    values[0, :4] = 0.3
+    values[1] = np.arange(50) < 4
+    found = Bootstrap(np.arange(50)).estimate(values)
+    assert found.queries.tolist() == [4, 50, 0]
+    assert np.isnan(found.low).tolist() == [True, False, True]
+    assert found.p_value == pytest.approx([1, 2 / 2**4, np.nan], nan_ok=True)
+
+
+def test_repeats_of_a_user_add_no_confidence():
+    values, users = np.random.default_rng(0).normal(size=30), np.arange(30).astype(str)
+    once = Bootstrap(users).estimate(values)
+    repeated = Bootstrap(np.tile(users[::-1], 9)).estimate(np.tile(values[::-1], 9))
+    np.testing.assert_allclose(repeated[:4], once[:4])
+
+
+def test_holm_by_hand():
+    p = np.array([[0.01, 0.6], [0.04, 0.9], [np.nan, np.nan], [0.03, np.nan], [0.005, np.nan]])
+    expected = [[0.03, 1], [0.06, 1], [np.nan, np.nan], [0.06, np.nan], [0.02, np.nan]]
+    np.testing.assert_allclose(holm(p), expected)
+
+
+def test_pareto_front_by_hand():
+    x, y = np.array([[3, 2, 1, 2, 3, 9], [1, 2, 2, 2, 0, np.nan]])
+    assert pareto_front(x, y).tolist() == [True, True, False, True, False, False]
+
+
+def test_summary_pairs_by_query_and_averages_seeds_first():
+    rng = np.random.default_rng(0)
+    values = rng.uniform(size=200) + rng.normal(0, 0.01, (3, 2, 3, 1, 200))
+    values[:, 1] += np.array([-0.02, 0.02, np.nan])[:, None, None]
+    candidates, units = [("plain", 0), ("curriculum", 5)], np.arange(200)
+    shape = {"views": ["overall", "cold", "warm"], "metrics": ["ndcg@3"]}
+    table = summarize(candidates, values, 0, units, **shape)
+    assert table.equals(summarize(candidates, values.mean(axis=0), 0, units, **shape))
+    overall, cold, warm = table[table.depth == 5].itertuples()
+    assert overall.delta_low < -0.02 < overall.delta_high < -0.015
+    assert cold.p_holm < 1e-6 and cold.high - cold.low > 0.05 and cold.pareto
+    assert warm.queries == 0 and np.isnan(warm.delta) and not warm.pareto
+    assert not table[table.depth == 0].delta.any()
