@@ -11,6 +11,10 @@ class InputError(ValueError):
     """A refusal of the user's input. The message gives the place, the cause and the remedy."""
 
 
+class WorkerLostError(ConnectionError):
+    """A cluster worker died or failed, and the work cannot go on without it."""
+
+
 def suggest(wrong: object, known: Iterable[object]) -> str:
     """A sentence that offers the nearest known name, or else lists the first few."""
     names = [str(name) for name in known]
