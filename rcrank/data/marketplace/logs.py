@@ -5,13 +5,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from rcrank.data.marketplace.settings import Market
+from rcrank.data.marketplace.settings import MAX_ROWS, Market
 from rcrank.data.marketplace.world import CONTENT, KINDS, World, incumbent, to_epoch
 from rcrank.data.ranking_data import RankingData
 from rcrank.errors import InputError, check_choice, check_number
 
-MAX_ROWS = 50_000_000
-_SEARCHES_AT_ONCE = 20_000
+_ROWS_AT_ONCE = 400_000
 
 
 def simulate(
@@ -63,7 +62,8 @@ def simulate_events(
     rng = np.random.default_rng([seed, 3])
     batches, found = [], 0
     while found < n_events:
-        searches = world.search(rng.uniform(0, world.market.weeks, _SEARCHES_AT_ONCE), rng)
+        when = rng.uniform(0, world.market.weeks, -(-_ROWS_AT_ONCE // world.market.list_size))
+        searches = world.search(when, rng)
         clicked = world.clicks(searches, incumbent(searches, world.incumbent_history(searches)))
         search = clicked.nonzero()[0]
         columns = {

@@ -5,6 +5,8 @@ from typing import Any
 
 from rcrank.errors import InputError, check_number, suggest
 
+MAX_ROWS = 50_000_000
+
 
 @dataclass(frozen=True)
 class Market:
@@ -55,6 +57,11 @@ class Market:
         check_number("n_users", self.n_users, 1, 10_000_000, whole=True)
         check_number("traffic", self.traffic, 1, 1_000_000, whole=True)
         check_number("weeks", self.weeks, 1, 1000, whole=True)
+        if max(self.n_items * self.weeks, self.traffic * self.list_size) > MAX_ROWS:
+            raise InputError(
+                "The marketplace is too large. Keep n_items × weeks, and traffic × list_size, "
+                f"to {MAX_ROWS:,} or less."
+            )
 
     @classmethod
     def of(cls, knobs: dict[str, Any]) -> "Market":
