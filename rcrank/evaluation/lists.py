@@ -73,6 +73,12 @@ class Lists:
         self._ideal = self._sums(self._gains, self._is_ndcg)
         self._scores_one = np.isnan(self._ideal) & (sizes > 0) & (empty == "one")
 
+    @property
+    def counted(self) -> int:
+        """The queries that have a relevant row, or that score 1 without one."""
+        hits = np.concatenate([[0], np.cumsum(self._credit[self._rows] > 0)])
+        return int(((np.diff(hits[self._starts]) > 0) | self._scores_one.any(axis=0)).sum())
+
     def measure(self, scores: Floats) -> Floats:
         """Values of shape (metrics, queries), NaN where a query is left out.
 

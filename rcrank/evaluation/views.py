@@ -141,3 +141,12 @@ class Judge:
     def effective_sample_size(self, view: str = "overall") -> float | None:
         """How many equal queries the view's weighted ones are worth, (Σw)² / Σw²; else None."""
         return self._lists[self.views.index(view)].effective_sample_size
+
+    def counts(self) -> pd.DataFrame:
+        """By view: the queries that count, those left out, and any effective sample size."""
+        table = pd.DataFrame(index=pd.Index(self.views, name="view"))
+        table["queries"] = [lists.counted for lists in self._lists]
+        table["left_out"] = len(self.queries) - table.queries
+        if self.weights is not None:
+            table["effective_sample_size"] = [x.effective_sample_size or 0.0 for x in self._lists]
+        return table

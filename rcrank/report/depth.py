@@ -1,0 +1,214 @@
+"""The page of the depth study: what depth bought and cost, in plain sentences."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from rcrank.files import PathLike
+from rcrank.report.depth_figures import curves, depth_figures, figure_name, main_metric, select
+from rcrank.report.page import Picture, Section, Table, write_page
+from rcrank.report.wording import (
+    MEASURES,
+    SIGNIFICANCE,
+    VIEW_QUESTIONS,
+    counted,
+    metric_name,
+    signed,
+    span,
+)
+
+__all__ = ["depth_figures", "findings", "write_depth_report"]
+
+
+def write_depth_report(
+    folder: PathLike, summary: pd.DataFrame, reliance: pd.DataFrame | None, facts: Mapping[str, Any]
+) -> Path:
+    """Write `report.html` and the figures as PNG and SVG."""
+    figures, metric = depth_figures(summary, reliance, facts), main_metric(summary)
+
+    def picture(name: str, caption: str = "") -> Picture:
+        return Picture(name, figures[name], caption)
+
+    against_depth = [
+        f"Of {counted(facts['trees'], 'tree')}, the first M see content features only, and the "
+        "rest see exposure too. M = 0 is plain LambdaMART. A band is the 95% interval of the "
+        "change from plain, on the same queries.",
+        *(
+            picture(figure_name(*pair), _verdict(select(summary, *pair)))
+            for pair in curves(summary)
+        ),
+    ]
+    tradeoff = [
+        "Up and to the right is better. A ringed point is one that no other depth beats on both "
+        "counts. Where the grey intervals overlap, other queries could ring other points.",
+        picture("tradeoff"),
+    ]
+    views = [
+        "Each cell has the value, then the change from plain and its 95% interval. Bold marks a "
+        "change beyond noise.",
+        picture("views"),
+        *(_view_table(rows) for _, rows in summary.groupby("view", sort=False)),
+    ]
+    sections = [
+        Section("Quality against depth", against_depth),
+        Section("The tradeoff", tradeoff),
+        Section("Every view", views),
+        Section("How this was measured", _method(facts)),
+    ]
+    if reliance is not None and "reliance" in figures:
+        sections.insert(2, Section("Reliance", [_shift(reliance), picture("reliance")]))
+    sizes = counted(facts["rows"], "row"), counted(facts["queries"], "query", "queries")
+    return write_page(
+        folder,
+        "What curriculum depth bought, and what it cost",
+        [*findings(summary, metric), _cold_rule(facts)],
+        sections,
+        subtitle=" · ".join(str(part) for part in (facts["source"], *sizes) if part),
+        simulated=facts["simulated"],
+    )
+
+
+def findings(summary: pd.DataFrame, metric: str | None = None) -> list[str]:
+    """A headline, then a sentence for each view that bears on new items."""
+    metric = metric or main_metric(summary)
+    views = [
+        view for view in ("cold", "overall", "mixed", "hidden") if view in set(summary["view"])
+    ]
+    rows = {view: select(summary, view, metric) for view in views}
+    headline = _headline(rows["cold"], rows["overall"], metric_name(metric))
+    return [headline, *(_verdict(part) for part in rows.values())]
+
+
+def _headline(cold: pd.DataFrame, overall: pd.DataFrame, name: str) -> str:
+    if (cold.method == "plain").all():
+        return "Only plain LambdaMART was trained, so there is no depth to compare with it."
+    if cold.value.isna().all():
+        return "No query has a relevant cold row, so this data cannot show what new items gain."
+    gains, losses = _clear(cold)
+    if len(gains):
+        best = gains.loc[gains.delta.idxmax()]
+        cost = overall.loc[best.name]
+        price = "with a change overall that is within noise"
+        if cost.p_holm < SIGNIFICANCE:
+            price = f"and {'cost' if cost.delta < 0 else 'gained'} {abs(cost.delta):.3g} overall"
+        return f"{_who(best).capitalize()} bought {signed(best.delta)} of cold {name}, {price}."
+    bought = "No depth bought a gain for new items" if len(losses) else ""
+    bought = bought or f"What depth does to cold {name} is within noise on this data"
+    costs = _clear(overall)[1]
+    if costs.empty:
+        return f"{bought}, and no depth clearly costs overall {name}."
+    return f"{bought}, and overall {name} clearly falls at {_listed(costs)}."
+
+
+def _verdict(rows: pd.DataFrame) -> str:
+    """What the depths did to one metric in one view."""
+    subject = f"{rows['view'].iloc[0].capitalize()} {metric_name(rows.metric.iloc[0])}"
+    if rows.value.isna().all():
+        return f"{subject} is empty: no query can be measured in this view."
+    start = f"{subject} is {rows.value[0] - rows.delta[0]:.3f} for plain LambdaMART"
+    tried = rows[rows.method != "plain"]
+    if tried.empty:
+        return f"{start}."
+    if tried.delta_low.isna().all():
+        few = counted(int(tried.queries.max()), "query", "queries")
+        return f"{start}. With {few}, there is too little to tell a change from noise."
+    moves = [
+        f"It {verb} at {_listed(clear)}{', most at ' + _who(most) if len(clear) > 1 else ''}: "
+        f"{_change(most)}."
+        for verb, clear in zip(("rises", "falls"), _clear(rows), strict=True)
+        if len(clear)
+        for most in [clear.loc[clear.delta.abs().idxmax()]]
+    ]
+    if moves:
+        return " ".join([f"{start}.", *moves])
+    most = tried.loc[tried.delta.abs().idxmax()]
+    proviso = ""
+    if (tried.delta_low * tried.delta_high > 0).any() and len(tried) > 1:
+        proviso = f", allowing for {len(tried)} tries"
+    return (
+        f"{start}. Every change is within noise{proviso}; the largest is at {_who(most)}: "
+        f"{_change(most)}."
+    )
+
+
+def _clear(rows: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The gains and the losses that are beyond noise."""
+    clear = rows[rows.p_holm < SIGNIFICANCE]
+    return clear[clear.delta > 0], clear[clear.delta < 0]
+
+
+def _depth(row: Any) -> str:
+    return str(row.depth) if row.method == "curriculum" else f"{row.depth} ({row.method})"
+
+
+def _who(row: Any) -> str:
+    return f"depth {_depth(row)}"
+
+
+def _listed(rows: pd.DataFrame) -> str:
+    *first, last = map(_depth, rows.itertuples())
+    return f"depths {', '.join(first)} and {last}" if first else f"depth {last}"
+
+
+def _change(row: Any) -> str:
+    return f"{signed(row.delta)} (95% interval {span(row.delta_low, row.delta_high)})"
+
+
+def _view_table(rows: pd.DataFrame) -> Table | str:
+    view = rows["view"].iloc[0]
+    about = f"{view.capitalize()}: {VIEW_QUESTIONS[view]}"
+    if rows.value.isna().all():
+        return f"{about} This view is empty: no query has a relevant row in it."
+    cells: dict[str, dict[str, str]] = {}
+    strong: dict[str, list[bool]] = {}
+    for row in rows.sort_values(["depth", "method"]).itertuples():
+        text = "–" if pd.isna(row.value) else f"{row.value:.3f}"
+        if row.method != "plain" and pd.notna(row.value):
+            text += f"\n{signed(row.delta)} ({span(row.delta_low, row.delta_high)})"
+        cells.setdefault(_depth(row), {"Depth": _depth(row)})[metric_name(row.metric)] = text
+        strong.setdefault(_depth(row), [False]).append(row.p_holm < SIGNIFICANCE)
+    caption = f"{about} Measured on {counted(int(rows.queries.max()), 'query', 'queries')}."
+    return Table(pd.DataFrame(cells.values()), caption, pd.DataFrame(strong.values()))
+
+
+def _shift(reliance: pd.DataFrame) -> str:
+    """Exposure's part at the least depth."""
+    least = reliance[(reliance.features == "exposure") & (reliance.depth == reliance.depth.min())]
+    value = least.set_index("measure").value.reindex(list(MEASURES))
+    if value.isna().any():
+        return "The models made too few splits, or the lists are too short, to measure it all."
+    return (
+        f"At depth {reliance.depth.min()}, exposure features hold {value.gain_share:.0%} of the "
+        f"split gain and {value.shap_share:.0%} of the SHAP values within queries. Permuting them "
+        f"within each query changes NDCG@10 by {signed(-value.permutation_loss)}."
+    )
+
+
+def _cold_rule(facts: Mapping[str, Any]) -> str:
+    return f"A row is cold when {facts['cold_rule']}: {facts['cold_share']:.1%} of the rows."
+
+
+def _method(facts: Mapping[str, Any]) -> list[str]:
+    exposure = facts["exposure"]
+    exposure = exposure if isinstance(exposure, str) else ", ".join(exposure)
+    paragraphs = [
+        f"Each model has {counted(facts['trees'], 'tree')} and is measured on queries that it "
+        f"never saw, over {counted(facts['folds'], 'fold')} and {counted(facts['seeds'], 'seed')}. "
+        f"Exposure features: {exposure or 'none'}.",
+        "NDCG uses the gain 2^label − 1. Tied scores get the mean over their orders. A query with "
+        "no relevant row in a view is left out of that view. AUC is per query.",
+        "Intervals are paired bootstraps over queries, or over users where they are known, with "
+        "seeds averaged first. They cover the choice of test queries, not of training data. A "
+        f"change is beyond noise when its p-value is under {SIGNIFICANCE} after Holm's correction "
+        "over the depths; the intervals themselves are not corrected.",
+        "The best-looking depth was picked on these same queries, which flatters it. To choose a "
+        "model to ship, use rcrank compare, which chooses on validation data.",
+    ]
+    if size := facts.get("effective_sample_size"):
+        paragraphs.append(
+            "Clicks are weighted by inverse propensity. The effective sample size is "
+            f"{size:,.0f} queries."
+        )
+    return paragraphs

@@ -1,0 +1,154 @@
+"""The figures of the depth study."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+from rcrank.report.style import MUTED, PALETTE, band, new_figure, say_empty
+from rcrank.report.wording import MEASURES, metric_name
+
+_ENDS = ("plain", "content-only")
+_DEPTH = "depth M (content-only trees)"
+
+
+def depth_figures(
+    summary: pd.DataFrame, reliance: pd.DataFrame | None, facts: Mapping[str, Any]
+) -> dict[str, Figure]:
+    """Figures by file name: `figure_name` for each of `curves`, tradeoff, views and reliance."""
+    simulated, metric = facts["simulated"], main_metric(summary)
+    figures = {
+        figure_name(view, name): _against_depth(select(summary, view, name), simulated)
+        for view, name in curves(summary)
+    }
+    figures["tradeoff"] = _tradeoff(summary, metric, simulated)
+    figures["views"] = _views(summary, metric, simulated)
+    if reliance is not None and len(reliance):
+        figures["reliance"] = _reliance(reliance, simulated)
+    return figures
+
+
+def main_metric(summary: pd.DataFrame) -> str:
+    return "ndcg@3" if (summary.metric == "ndcg@3").any() else summary.metric.iloc[0]
+
+
+def curves(summary: pd.DataFrame) -> list[tuple[str, str]]:
+    """The views and metrics that get a figure of their own."""
+    metrics = summary.metric[summary.metric.isin([main_metric(summary), "auc"])].unique()
+    return [(view, metric) for metric in metrics for view in ("overall", "cold")]
+
+
+def figure_name(view: str, metric: str) -> str:
+    return f"{view}_{metric.replace('@', '')}"
+
+
+def select(summary: pd.DataFrame, view: str, metric: str) -> pd.DataFrame:
+    rows = summary[(summary["view"] == view) & (summary.metric == metric)]
+    return rows.sort_values(["depth", "method"], ignore_index=True)
+
+
+def _paths(rows: pd.DataFrame) -> Iterator[tuple[dict[str, str], pd.DataFrame]]:
+    """Each method's line style, and its rows from plain to content-only."""
+    methods = sorted(set(rows.method) - set(_ENDS)) or ["curriculum"]
+    for method, colour in zip(methods, PALETTE, strict=False):
+        yield {"label": method, "color": colour}, rows[rows.method.isin([method, *_ENDS])]
+
+
+def _draw_change(axes: Axes, rows: pd.DataFrame, level: float) -> None:
+    """Paired changes from plain LambdaMART, which is drawn at `level`."""
+    if rows.value.isna().all():
+        return say_empty(axes, "Empty: no query\nto measure")
+    axes.axhline(level, color=MUTED, linestyle="--", linewidth=1, label="plain LambdaMART")
+    for style, path in _paths(rows):
+        change = (level + path[name] for name in ("delta", "delta_low", "delta_high"))
+        band(axes, path.depth, *change, **style)
+    axes.xaxis.set_major_locator(MaxNLocator("auto", integer=True, steps=[1, 2, 5, 10]))
+
+
+def _against_depth(rows: pd.DataFrame, simulated: bool) -> Figure:
+    first = rows.iloc[0]
+    name = metric_name(first.metric)
+    figure, (axes,) = new_figure(title=f"{first['view'].title()} {name}", simulated=simulated)
+    _draw_change(axes, rows, first.value - first.delta)
+    axes.set(xlabel=_DEPTH, ylabel=name)
+    if axes.lines:
+        axes.legend(frameon=False, fontsize=9)
+    return figure
+
+
+def _views(summary: pd.DataFrame, metric: str, simulated: bool) -> Figure:
+    views, title = summary["view"].unique(), f"Change in {metric_name(metric)} from plain, by view"
+    figure, panels = new_figure(1, len(views), title=title, size=(10, 3.1), simulated=simulated)
+    for axes, view in zip(panels, views, strict=True):
+        _draw_change(axes, select(summary, view, metric), 0)
+        axes.set(title=view, xlabel="depth M")
+        if axes.lines and axes is not panels[0]:
+            axes.sharey(panels[0])
+        axes.tick_params(labelleft=axes is panels[0])
+    if len(set(summary.method) - set(_ENDS)) > 1:
+        panels[0].legend(frameon=False, fontsize=8)
+    return figure
+
+
+def _tradeoff(summary: pd.DataFrame, metric: str, simulated: bool) -> Figure:
+    name = metric_name(metric)
+    figure, (axes,) = new_figure(title="Cold against overall", size=(6.4, 4.6), simulated=simulated)
+    axes.set(xlabel=f"overall {name}", ylabel=f"cold {name}")
+    overall = select(summary, "overall", metric)
+    points = select(summary, "cold", metric).join(overall, rsuffix="_x").dropna(subset="value")
+    if points.empty:
+        say_empty(axes, "Empty: no query to measure")
+        return figure
+    x, y = points.value_x, points.value
+    plain_x, plain_y = x - points.delta_x, y - points.delta
+    whiskers: dict[str, Any] = {"color": MUTED, "alpha": 0.25, "linewidth": 1}
+    axes.hlines(y, plain_x + points.delta_low_x, plain_x + points.delta_high_x, **whiskers)
+    axes.vlines(x, plain_y + points.delta_low, plain_y + points.delta_high, **whiskers)
+    for style, path in _paths(points):
+        axes.plot(path.value_x, path.value, marker="o", markersize=4, linewidth=1.2, **style)
+    best = points[points.pareto]
+    ring: dict[str, Any] = {"marker": "o", "markersize": 11, "fillstyle": "none", "linestyle": ""}
+    axes.plot(best.value_x, best.value, color="black", label="Pareto point", **ring)
+    axes.margins(0.1)
+    _label_points(axes, points)
+    axes.legend(frameon=False, fontsize=9)
+    return figure
+
+
+def _label_points(axes: Axes, points: pd.DataFrame) -> None:
+    """Name each point by its depth, at the first corner where no earlier name stands."""
+    axes.autoscale_view()
+    to_points = axes.transData + axes.figure.dpi_scale_trans.inverted()
+    taken: list[tuple[float, float, float]] = []
+    for point in points.sort_values("pareto", ascending=False, kind="stable").itertuples():
+        text = point.method if point.method in _ENDS else str(point.depth)
+        x, y = 72 * to_points.transform((point.value_x, point.value))
+        half = 2.6 * len(text)
+        for dx, dy in [(side * (half + 5), up * 9) for up in (1, -1) for side in (1, -1)]:
+            if all(abs(x + dx - a) > half + h + 2 or abs(y + dy - b) > 10 for a, b, h in taken):
+                taken.append((x + dx, y + dy, half))
+                place: dict[str, Any] = {
+                    "textcoords": "offset points",
+                    "ha": "center",
+                    "va": "center",
+                }
+                axes.annotate(text, (point.value_x, point.value), (dx, dy), fontsize=9, **place)
+                break
+
+
+def _reliance(reliance: pd.DataFrame, simulated: bool) -> Figure:
+    title = "What the model relies on"
+    figure, panels = new_figure(1, 3, title=title, size=(10, 3.4), simulated=simulated)
+    for axes, (measure, name) in zip(panels, MEASURES.items(), strict=True):
+        rows = reliance[reliance.measure == measure].sort_values("depth")
+        for (features, line), marker in zip(rows.groupby("features"), "os", strict=False):
+            band(axes, line.depth, line.value, line.low, line.high, label=features, marker=marker)
+        axes.set_title(name, fontsize=10)
+        axes.set_xlabel(_DEPTH)
+        if measure.endswith("share"):
+            axes.set_ylim(-0.04, 1.04)
+    panels[0].legend(frameon=False, fontsize=9)
+    return figure
