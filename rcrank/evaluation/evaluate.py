@@ -59,7 +59,8 @@ def evaluate(
     else:
         bootstrap = Bootstrap(judge.units)
         level = bootstrap.estimate(values)
-        columns = dict(value=level.mean, low=level.low, high=level.high, queries=level.queries)
+        columns: dict[str, np.ndarray] = {"value": level.mean, "low": level.low, "high": level.high}
+        columns["queries"] = level.queries
         if other is not None:
             theirs = _measure(judge, other, features_of(data, other.model), models)
             change = bootstrap.estimate(values - theirs)

@@ -12,6 +12,7 @@ from rcrank.report.page import Picture, Section, Table, write_page
 from rcrank.report.wording import (
     MEASURES,
     SIGNIFICANCE,
+    VIEW_MEANINGS,
     VIEW_QUESTIONS,
     counted,
     metric_name,
@@ -73,12 +74,12 @@ def write_depth_report(
 def findings(summary: pd.DataFrame, metric: str | None = None) -> list[str]:
     """A headline, then a sentence for each view that bears on new items."""
     metric = metric or main_metric(summary)
-    views = [
-        view for view in ("cold", "overall", "mixed", "hidden") if view in set(summary["view"])
-    ]
-    rows = {view: select(summary, view, metric) for view in views}
+    rows = {view: select(summary, view, metric) for view in VIEW_QUESTIONS}
     headline = _headline(rows["cold"], rows["overall"], metric_name(metric))
-    return [headline, *(_verdict(part) for part in rows.values())]
+    sentences = {view: f"{VIEW_QUESTIONS[view]} {_verdict(part)}" for view, part in rows.items()}
+    if len(_clear(rows["mixed"])[0]):
+        sentences["mixed"] += " A constant boost also raises this; rcrank compare weighs the two."
+    return [headline, *sentences.values()]
 
 
 def _headline(cold: pd.DataFrame, overall: pd.DataFrame, name: str) -> str:
@@ -92,10 +93,11 @@ def _headline(cold: pd.DataFrame, overall: pd.DataFrame, name: str) -> str:
         cost = overall.loc[best.name]
         price = "with a change overall that is within noise"
         if cost.p_holm < SIGNIFICANCE:
-            price = f"and {'cost' if cost.delta < 0 else 'gained'} {abs(cost.delta):.3g} overall"
+            price = f"and {'cost' if cost.delta < 0 else 'gained'} {signed(cost.delta)[1:]} overall"
         return f"{_who(best).capitalize()} bought {signed(best.delta)} of cold {name}, {price}."
-    bought = "No depth bought a gain for new items" if len(losses) else ""
-    bought = bought or f"What depth does to cold {name} is within noise on this data"
+    bought = f"On this data, what depth does to cold {name} is within noise"
+    if len(losses):
+        bought = f"No depth clearly raised cold {name}"
     costs = _clear(overall)[1]
     if costs.empty:
         return f"{bought}, and no depth clearly costs overall {name}."
@@ -126,7 +128,7 @@ def _verdict(rows: pd.DataFrame) -> str:
     most = tried.loc[tried.delta.abs().idxmax()]
     proviso = ""
     if (tried.delta_low * tried.delta_high > 0).any() and len(tried) > 1:
-        proviso = f", allowing for {len(tried)} tries"
+        proviso = f", given that {len(tried)} models were tried"
     return (
         f"{start}. Every change is within noise{proviso}; the largest is at {_who(most)}: "
         f"{_change(most)}."
@@ -158,7 +160,7 @@ def _change(row: Any) -> str:
 
 def _view_table(rows: pd.DataFrame) -> Table | str:
     view = rows["view"].iloc[0]
-    about = f"{view.capitalize()}: {VIEW_QUESTIONS[view]}"
+    about = f"{view.capitalize()}: {VIEW_MEANINGS[view]}."
     if rows.value.isna().all():
         return f"{about} This view is empty: no query has a relevant row in it."
     cells: dict[str, dict[str, str]] = {}
@@ -166,7 +168,7 @@ def _view_table(rows: pd.DataFrame) -> Table | str:
     for row in rows.sort_values(["depth", "method"]).itertuples():
         text = "–" if pd.isna(row.value) else f"{row.value:.3f}"
         if row.method != "plain" and pd.notna(row.value):
-            text += f"\n{signed(row.delta)} ({span(row.delta_low, row.delta_high)})"
+            text += f"\n{signed(row.delta)}\n({span(row.delta_low, row.delta_high)})"
         cells.setdefault(_depth(row), {"Depth": _depth(row)})[metric_name(row.metric)] = text
         strong.setdefault(_depth(row), [False]).append(row.p_holm < SIGNIFICANCE)
     caption = f"{about} Measured on {counted(int(rows.queries.max()), 'query', 'queries')}."

@@ -98,7 +98,7 @@ def _tradeoff(summary: pd.DataFrame, metric: str, simulated: bool) -> Figure:
     figure, (axes,) = new_figure(title="Cold against overall", size=(6.4, 4.6), simulated=simulated)
     axes.set(xlabel=f"overall {name}", ylabel=f"cold {name}")
     overall = select(summary, "overall", metric)
-    points = select(summary, "cold", metric).join(overall, rsuffix="_x").dropna(subset="value")
+    points = select(summary, "cold", metric).join(overall.add_suffix("_x")).dropna(subset="value")
     if points.empty:
         say_empty(axes, "Empty: no query to measure")
         return figure
@@ -119,15 +119,16 @@ def _tradeoff(summary: pd.DataFrame, metric: str, simulated: bool) -> Figure:
 
 
 def _label_points(axes: Axes, points: pd.DataFrame) -> None:
-    """Name each point by its depth, at the first corner where no earlier name stands."""
+    """Name each point by its depth, at the first corner that no point or earlier name takes."""
     axes.autoscale_view()
     to_points = axes.transData + axes.figure.dpi_scale_trans.inverted()
-    taken: list[tuple[float, float, float]] = []
+    spots = 72 * to_points.transform(points[["value_x", "value"]].to_numpy())
+    taken = [(x, y, 2.0) for x, y in spots]
     for point in points.sort_values("pareto", ascending=False, kind="stable").itertuples():
         text = point.method if point.method in _ENDS else str(point.depth)
         x, y = 72 * to_points.transform((point.value_x, point.value))
         half = 2.6 * len(text)
-        for dx, dy in [(side * (half + 5), up * 9) for up in (1, -1) for side in (1, -1)]:
+        for dx, dy in [(side * (half + 5), up * 11) for up in (1, -1) for side in (1, -1)]:
             if all(abs(x + dx - a) > half + h + 2 or abs(y + dy - b) > 10 for a, b, h in taken):
                 taken.append((x + dx, y + dy, half))
                 place: dict[str, Any] = {

@@ -50,7 +50,7 @@ def group_figure(
             grey = axes.plot(lines, color="#C5CCD3", linewidth=0.6, marker=marker, zorder=1)
             grey[0].set_label(f"{lines.shape[1]:,} smaller groups")
         axes.set_xlabel("trees")
-        axes.xaxis.set_major_locator(MaxNLocator(5, integer=True))
+        axes.xaxis.set_major_locator(MaxNLocator(5, integer=True, steps=[1, 2, 5, 10]))
     if len(group_trace):
         grid = figure.add_gridspec(2, 3, height_ratios=[2.6, 0.1 + 0.22 * len(named)])
         key = figure.add_subplot(grid[1, :])

@@ -4,13 +4,18 @@ import math
 
 SIGNIFICANCE = 0.05
 
+VIEW_MEANINGS = {
+    "overall": "every row is ranked",
+    "cold": "each list is cut to its cold rows",
+    "warm": "each list is cut to its warm rows",
+    "mixed": "every row is ranked, but only cold rows earn gain",
+    "hidden": "every row is ranked, with exposure set to its cold value",
+}
 VIEW_QUESTIONS = {
-    "overall": "Every row is ranked. What do users get today?",
-    "cold": "Each list is cut to its cold rows. Are new items well ordered among themselves?",
-    "warm": "Each list is cut to its warm rows. Are known items well ordered among themselves?",
-    "mixed": "Every row is ranked, but only cold rows earn gain. Do good new items get past the "
-    "incumbents?",
-    "hidden": "Every row is ranked with exposure at its cold value. What if nothing had a history?",
+    "cold": "Are new items well ordered among themselves?",
+    "overall": "What do users get today?",
+    "mixed": "Do good new items get past the incumbents?",
+    "hidden": "What if nothing had a history?",
 }
 MEASURES = {
     "gain_share": "Share of split gain",
