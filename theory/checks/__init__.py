@@ -1,0 +1,1 @@
+"""Checks of the closed forms by methods that share no algebra with them."""

@@ -1,0 +1,102 @@
+"""When the curriculum strictly lowers cold risk. Each verdict carries what decided it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from theory.change import RiskChange
+from theory.inputs import ROUNDING, Floats, number
+from theory.problem import RidgeProblem
+from theory.targets import TargetLike
+
+# A rise under this share of the steepest fall is rounding. It arises where the slope is truly 0,
+# as at the frozen end when stage 1 is the target's optimum.
+_FLAT = 1e-9
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """Whether a condition `holds`. `quantity` names the `value`, taken at `anchor`, that decided."""
+
+    holds: bool
+    value: float
+    quantity: str
+    anchor: float
+
+    def __bool__(self) -> bool:
+        return self.holds
+
+    def __str__(self) -> str:
+        answer = "yes" if self else "no"
+        return f"{answer}: {self.quantity} is {self.value:.4g} at anchor {self.anchor:.4g}"
+
+
+def helps_at_anchor(
+    problem: RidgeProblem, anchor: float, target: TargetLike = "hidden", space: str = "euclidean"
+) -> Verdict:
+    """Is cold risk lower at this anchor than at 0? Exactly when −2·gᵀt + tᵀGt < 0."""
+    anchor = number("anchor", anchor, np.inf)
+    change = RiskChange(problem, target, space)
+    t = change.path.progress(anchor)
+    value = _total(-2 * change.pull * t, t * (change.bend @ t))
+    return Verdict(value < 0, value, "the change in cold risk", anchor)
+
+
+def helps_for_small_anchor(
+    problem: RidgeProblem, target: TargetLike = "hidden", space: str = "euclidean"
+) -> Verdict:
+    """Does every small enough anchor lower cold risk?
+
+    The slope at 0 decides, which is −2·Σ g_k / s_k. Where it is 0, the second derivative does.
+    """
+    return _near_zero(RiskChange(problem, target, space))
+
+
+def helps_along_path(
+    problem: RidgeProblem, target: TargetLike = "hidden", space: str = "euclidean"
+) -> Verdict:
+    """Is cold risk lower at every anchor above 0, infinity included, than at 0?
+
+    Decided by the largest Δ / τ on the path, where τ = μ / (middle + μ). Where the answer is no,
+    the verdict's anchor is one that fails (0 stands for all that are small enough).
+    """
+    change = RiskChange(problem, target, space)
+    positions = change.turns(change.mean_slope)
+    values = change.mean_slope(positions)
+    worst = _largest(change, positions, values)
+    holds = _near_zero(change).holds and bool((values[1:] < 0).all())
+    return Verdict(holds, worst[0], "the largest mean slope of cold risk", worst[1])
+
+
+def falls_along_path(
+    problem: RidgeProblem, target: TargetLike = "hidden", space: str = "euclidean"
+) -> Verdict:
+    """Is a stronger anchor always strictly better? Decided by the largest dΔ / dτ on the path.
+
+    Δ is rational, so it falls strictly if its slope is never positive and not always 0.
+    """
+    change = RiskChange(problem, target, space)
+    positions = change.turns(change.slope)
+    values = change.slope(positions)
+    values[(values > 0) & (values <= -_FLAT * values.min())] = 0
+    worst = _largest(change, positions, values)
+    holds = bool(values.max() <= 0 and values.min() < 0)
+    return Verdict(holds, worst[0], "the largest slope of cold risk", worst[1])
+
+
+def _near_zero(change: RiskChange) -> Verdict:
+    speed = 1 / change.path.stiffness
+    if slope := _total(-2 * change.pull * speed):
+        return Verdict(slope < 0, slope, "the slope of cold risk", 0.0)
+    second = _total(4 * change.pull * speed**2, 2 * speed * (change.bend @ speed))
+    return Verdict(second < 0, second, "the second derivative of cold risk", 0.0)
+
+
+def _largest(change: RiskChange, positions: Floats, values: Floats) -> tuple[float, float]:
+    return float(values.max()), float(change.anchors(positions)[values.argmax()])
+
+
+def _total(*terms: Floats) -> float:
+    """The sum, or 0 where the terms cancel to rounding error."""
+    joined = np.concatenate(terms)
+    return float(joined.sum()) if abs(joined.sum()) > ROUNDING * np.abs(joined).sum() else 0.0
