@@ -26,7 +26,7 @@ __all__ = ["InputError", "metrics", *_HOMES]
 
 def __getattr__(name: str) -> Any:
     if name == "metrics":
-        return import_module("rcrank.evaluation.metrics")
+        return import_module("rcrank.metrics")
     if name in _HOMES:
         return getattr(import_module(_HOMES[name]), name)
     raise AttributeError(f"module 'rcrank' has no attribute {name!r}")

@@ -13,6 +13,7 @@ PathLike = str | os.PathLike[str]
 
 # Names with this prefix are rcrank's scratch space; a folder that holds only those is empty.
 SCRATCH_PREFIX = ".rcrank-"
+MANIFEST = "manifest.json"
 
 
 def check_new_file(path: PathLike, *, overwrite: bool) -> None:
@@ -73,7 +74,8 @@ def atomic_folder(path: PathLike, *, overwrite: bool = False) -> Iterator[Path]:
         if not target.exists():
             scratch.rename(target)
             return
-        for file in written:
+        # The manifest first: after a kill between two moves, it tells whose files these are.
+        for file in sorted(written, key=lambda file: file.name != MANIFEST):
             destination = target / file.relative_to(scratch)
             destination.parent.mkdir(parents=True, exist_ok=True)
             file.replace(destination)

@@ -96,10 +96,12 @@ def numbers(name: str, values: Any, n_rows: int, *, low: float = -np.inf) -> Flo
 
 def seconds(time: Any, n_rows: int) -> Floats:
     """One time per row, as a number. Numbers are kept as they are: only order and spacing count."""
-    from rcrank.data.times import to_seconds
-
     flat = per_row("time", time, n_rows)
-    return numbers("time", flat if flat.dtype.kind in "iuf" else to_seconds(flat, "time"), n_rows)
+    if flat.dtype.kind not in "iuf":
+        from rcrank.data.times import to_seconds
+
+        flat = to_seconds(flat, "time")
+    return numbers("time", flat, n_rows)
 
 
 def labels(y: Any, n_rows: int, *, high: float = MAX_LABEL) -> Floats:

@@ -1,0 +1,1 @@
+"""One model from data that is spread over a Dask cluster. Imported only for a `client`."""

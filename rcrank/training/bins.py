@@ -1,0 +1,79 @@
+"""Hand LightGBM some rows and columns of the matrix, without copying it whole."""
+
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import lightgbm as lgb
+import numpy as np
+
+from rcrank.data.ranking_data import Floats, Ints
+from rcrank.errors import InputError
+from rcrank.training.team import Team
+
+_BLOCK_VALUES = 1_000_000
+
+
+class Bins:
+    """Binned rows, which any number of Boosters may share, also from different threads."""
+
+    def __init__(
+        self,
+        matrix: np.ndarray,
+        rows: Ints,
+        columns: Sequence[int],
+        categorical: Sequence[int],
+        parameters: dict[str, Any],
+        team: Team,
+    ) -> None:
+        blocks = _Blocks(matrix, rows, columns)
+        options: dict[str, Any] = {
+            "params": parameters,
+            "categorical_feature": [i for i, c in enumerate(columns) if c in categorical],
+        }
+        # A team pools its samples, so that a bin means the same to every member.
+        drawn = team.draw(len(rows), parameters["bin_construct_sample_cnt"])
+        sample = team.stack(blocks[drawn])
+        with _refusing():
+            self._dataset = lgb.Dataset(sample, **options).construct()
+        del sample
+        if not len(drawn) == len(rows) == self._dataset.num_data():
+            self._dataset = lgb.Dataset(blocks, reference=self._dataset, **options).construct()
+        self.splittable = any(map(self._dataset.feature_num_bin, range(len(columns))))
+        self._lock = threading.Lock()
+
+    def booster(self, parameters: dict[str, Any], start: Floats) -> lgb.Booster:
+        """A Booster whose training scores begin at `start`."""
+        with self._lock, _refusing():  # The Booster copies the start when it is made.
+            self._dataset.set_field("init_score", start)
+            return lgb.Booster(parameters, self._dataset)
+
+
+@contextmanager
+def _refusing() -> Iterator[None]:
+    """LightGBM checks the values of the parameters that pass through to it."""
+    try:
+        yield
+    except lgb.basic.LightGBMError as error:
+        reason = str(error).split(" at /")[0].strip()
+        raise InputError(f"LightGBM refused the settings: {reason}. Correct that one.") from None
+
+
+class _Blocks(lgb.Sequence):
+    def __init__(self, matrix: np.ndarray, rows: Ints, columns: Sequence[int]) -> None:
+        self._matrix, self._rows, self._columns = matrix, rows, columns
+        self.batch_size = max(1, _BLOCK_VALUES // matrix.shape[1])
+
+    def __len__(self) -> int:
+        return len(self._rows)
+
+    def __getitem__(self, index: Any) -> np.ndarray:
+        rows = np.atleast_1d(self._rows[index])
+        block = np.empty((len(rows), len(self._columns)), self._matrix.dtype)
+        for first in range(0, len(rows), self.batch_size):
+            part = slice(first, first + self.batch_size)
+            whole = self._matrix[rows[part]]
+            all_columns = len(self._columns) == whole.shape[1]
+            block[part] = whole if all_columns else whole.take(self._columns, axis=1)
+        return block

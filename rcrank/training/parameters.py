@@ -1,0 +1,120 @@
+"""Which LightGBM parameters pass through, and how they reach each stage."""
+
+from collections.abc import Mapping, Sequence
+from functools import cache
+from typing import Any
+
+from lightgbm.basic import _ConfigAliases
+
+from rcrank.errors import InputError, check_number, suggest
+from rcrank.training.gradients import Objective
+
+_PER_FEATURE = ("monotone_constraints", "feature_contri", "max_bin_by_feature")
+
+# LightGBM's name for each of the ranker's own parameters that it receives.
+OWN_NAMES = {
+    "num_leaves": "num_leaves",
+    "learning_rate": "learning_rate",
+    "subsample": "bagging_fraction",
+    "colsample_bytree": "feature_fraction",
+    "min_child_samples": "min_data_in_leaf",
+    "max_bin": "max_bin",
+    "subsample_for_bin": "bin_construct_sample_cnt",
+}
+_RESERVED = {
+    **{theirs: ours for ours, theirs in OWN_NAMES.items()},
+    "num_iterations": "n_estimators",
+    "num_threads": "n_jobs",
+    "early_stopping_round": "early_stopping_rounds",
+    **dict.fromkeys(
+        ("seed", "bagging_seed", "feature_fraction_seed", "extra_seed", "data_random_seed"),
+        "random_state",
+    ),
+}
+# These may be spelled out, but only with a value that says what rcrank does anyway.
+_FIXED: dict[str, tuple[tuple[Any, ...], str]] = {
+    "objective": (("lambdarank",), "rcrank computes LambdaMART's gradients itself"),
+    "boosting": (("gbdt",), "other boosters rescale or replace the frozen content trees"),
+    "data_sample_strategy": (("bagging",), "GOSS cannot be branched or resumed exactly"),
+    "bagging_freq": ((1,), "subsample under 1 always bags every round"),
+    "metric": (("ndcg", "None"), "validation uses rcrank's own NDCG; set eval_at"),
+    "tree_learner": (("serial",), "pass client= to fit to train on several machines"),
+    "deterministic": ((True,), "the same seed always gives the same model"),
+    "feature_pre_filter": ((False,), "bins come from a sample, too small to drop features by"),
+    "linear_tree": ((False,), "rcrank's models and exports hold constant leaves"),
+    "use_quantized_grad": ((False,), "LightGBM can abort mid-run with it"),
+    "bagging_by_query": ((False,), "it makes LightGBM's training scores drift from the model's"),
+    "forcedsplits_filename": ((), "forced splits could put exposure features in stage 1"),
+    "forcedbins_filename": ((), "its feature numbers would be wrong in stage 1"),
+    "categorical_feature": (("auto",), "give those columns the pandas category dtype instead"),
+    "lambdarank_position_bias_regularization": ((0,), "pass position= to fit instead"),
+}
+_PASSED = {
+    "max_depth", "min_sum_hessian_in_leaf", "feature_fraction_bynode", "extra_trees",
+    "max_delta_step", "lambda_l1", "lambda_l2", "min_gain_to_split", "min_data_per_group",
+    "max_cat_threshold", "cat_l2", "cat_smooth", "max_cat_to_onehot", "monotone_penalty",
+    "monotone_constraints_method", "path_smooth", "interaction_constraints", "verbosity",
+    "min_data_in_bin", "use_missing", "zero_as_missing", "force_col_wise", "force_row_wise",
+    "histogram_pool_size", "enable_bundle", "is_enable_sparse", "cegb_tradeoff",
+    "cegb_penalty_split", "device_type", "gpu_platform_id", "gpu_device_id", "gpu_use_dp",
+    "sigmoid", "lambdarank_truncation_level", "lambdarank_norm", "label_gain", *_PER_FEATURE,
+}  # fmt: skip
+
+
+@cache
+def _main_names() -> dict[str, str]:
+    aliases = _ConfigAliases._get_all_param_aliases()
+    return {alias: main for main, names in aliases.items() for alias in names}
+
+
+def check_parameters(
+    extra: Mapping[str, Any], n_features: int, own: Sequence[str]
+) -> tuple[dict[str, Any], Objective]:
+    """Split the user's extra parameters into LightGBM's, by their main names, and the objective."""
+    passed: dict[str, Any] = {}
+    for name, value in extra.items():
+        main = _main_names().get(name)
+        if main is None:
+            raise InputError(f"Unknown parameter {name!r}. {suggest(name, [*own, *_main_names()])}")
+        if main in _RESERVED:
+            raise InputError(f"{name} would override {_RESERVED[main]}. Set that instead.")
+        if value is None:
+            continue
+        if main not in _PASSED:
+            allowed, why = _FIXED.get(main, ((), "it has no effect on rcrank's boosting loop"))
+            if any(isinstance(value, str | int | float) and value == fine for fine in allowed):
+                continue
+            raise InputError(f"{name}={value!r} is not supported: {why}. Leave it out.")
+        if main in passed:
+            raise InputError(f"{name} sets {main} a second time. Keep one spelling.")
+        if main in _PER_FEATURE:
+            if not hasattr(value, "__len__") or isinstance(value, str) or len(value) != n_features:
+                raise InputError(f"{name} needs a list of {n_features} values, one per feature.")
+            value = list(value)
+        passed[main] = value
+    return passed, _take_objective(passed)
+
+
+def for_columns(parameters: Mapping[str, Any], columns: Sequence[int]) -> dict[str, Any]:
+    """`parameters` for a Booster that sees only these columns."""
+    own = dict(parameters)
+    for name in own.keys() & _PER_FEATURE:
+        own[name] = [own[name][column] for column in columns]
+    if groups := own.get("interaction_constraints"):
+        kept = ([columns.index(c) for c in group if c in columns] for group in groups)
+        own["interaction_constraints"] = [group for group in kept if group]
+    return own
+
+
+def _take_objective(passed: dict[str, Any]) -> Objective:
+    sigmoid = passed.pop("sigmoid", Objective.sigmoid)
+    truncation = passed.pop("lambdarank_truncation_level", Objective.truncation)
+    check_number("sigmoid", sigmoid, 0, above=True)
+    check_number("lambdarank_truncation_level", truncation, 1, whole=True)
+    label_gain = passed.pop("label_gain", None)
+    if label_gain is not None:
+        label_gain = tuple(label_gain) if hasattr(label_gain, "__len__") else (label_gain,)
+        for gain in label_gain:
+            check_number("Each label_gain", gain, 0, 1e30)
+    normalize = bool(passed.pop("lambdarank_norm", Objective.normalize))
+    return Objective(float(sigmoid), int(truncation), normalize, label_gain)

@@ -1,0 +1,104 @@
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import rcrank
+from rcrank import TDRO, InputError
+from tests.toys import small, timed, toy
+from tests.training import slow
+
+
+@pytest.mark.parametrize("depth", [0, 10])
+def test_update_equals_a_slow_transcription(depth):
+    data = timed(toy(queries=30, size=40))
+    size, rounds = len(data), 20
+    group, period = (data.X["a"] > 0) * 1 + (data.X["b"] > 1), data.qid // 10
+    tdro = TDRO(n_periods=3, shift_strength=0.4, steepness=0.7, step_size=0.5, smoothing=0.3)
+    ranker = small(reweighting=tdro, curriculum_depth=depth, n_estimators=rounds)
+    booster = ranker.fit(data, item_group=group).to_lightgbm()
+    leaves, group = booster.predict(data.X, pred_leaf=True), group.to_numpy()
+    keys = np.random.default_rng([0, 0, 1]).permutation(size)
+
+    streamed, log_weights = np.zeros(3), np.zeros(3)
+    for done in range(5, rounds + 1, 5):
+        scores = booster.predict(data.X, num_iteration=done)
+        losses = [[], [], []]
+        for row in range(size):
+            beaten = (data.qid == data.qid[row]) & (data.y < data.y[row])
+            if beaten.any():
+                losses[group[row]].append(np.logaddexp(0, scores[beaten] - scores[row]).mean())
+        streamed = 0.7 * streamed + 0.3 * np.array([np.mean(own) for own in losses])
+        g = np.zeros((3, 3, 5, 7))
+        for better, worse, push, _ in slow.pairs(data.y, scores, data.qid, keys):
+            g[group[better], period[better], range(5), leaves[better, done - 5 : done]] -= push
+            g[group[better], period[better], range(5), leaves[worse, done - 5 : done]] += push
+        trend = sum(np.exp(0.7 * (e + 1)) * g[j, e] for j in range(3) for e in range(3)).ravel()
+        own = g.sum(axis=1).reshape(3, -1)
+        cosine = own @ trend / np.linalg.norm(own, axis=1) / np.linalg.norm(trend)
+        log_weights = 0.9 * log_weights + 0.5 * (0.6 * streamed / streamed.mean() + 0.4 * cosine)
+        weights = np.exp(log_weights) / np.exp(log_weights)[group].mean()
+
+        trace = ranker.group_trace_.query(f"round == {done}")
+        np.testing.assert_allclose(trace["loss"], streamed / streamed.mean(), rtol=1e-8)
+        np.testing.assert_allclose(trace["shift"], cosine, atol=1e-4)
+        np.testing.assert_allclose(trace["weight"], weights, rtol=1e-4)
+
+
+@pytest.mark.parametrize("anchor", ["trees", "gate"])
+def test_step_size_zero_is_exactly_the_unweighted_model(anchor):
+    data = timed(toy())
+    weights = np.random.default_rng(0).exponential(size=len(data))
+
+    def scores(tdro):
+        ranker = small(reweighting=tdro, anchor=anchor, subsample=0.7)
+        return ranker.fit(data, sample_weight=weights).predict(data)
+
+    np.testing.assert_array_equal(scores(TDRO(step_size=0)), scores(None))
+    assert (scores(TDRO()) != scores(None)).any()
+
+
+def test_only_the_shifting_factor_needs_time():
+    with pytest.raises(InputError, match="has no time"):
+        small(reweighting=TDRO()).fit(toy())
+    ranker = small(exposure=None, reweighting=TDRO(shift_strength=0)).fit(toy())
+    assert len(ranker.group_trace_) == 4 * 5
+
+
+def test_groups_use_item_features_and_survive_heavy_tails():
+    data, random = toy(), np.random.default_rng(1)
+    item = random.integers(0, 200, len(data))
+    X = data.X.assign(price=random.pareto(0.3, 200)[item], size=random.normal(size=200)[item])
+    ranker = small(reweighting=TDRO(n_groups=4, shift_strength=0))
+    groups = ranker.fit(replace(data, X=X, item=item)).groups_
+    assert groups["items"].sum() == len(set(item)) and groups["items"].min() > 3
+    named = {word for text in groups["description"] for word in text.replace(",", "").split()}
+    assert {"price", "size"} <= named and not named & {"a", "b", "c", "clicks"}
+
+
+def test_more_groups_than_items_is_refused():
+    data = toy()
+    item = np.arange(len(data)) % 3
+    with pytest.raises(InputError, match="only 3 items"):
+        small(reweighting=TDRO(shift_strength=0)).fit(replace(data, item=item))
+
+
+def test_a_group_that_wins_no_pair_and_empty_periods_are_neutral(tmp_path):
+    data = toy()
+    kind = pd.Categorical(np.where(data.y == 0, "dud", "fine"))
+    data = replace(data, X=data.X.assign(kind=kind), time=np.zeros(len(data)))
+    small(reweighting=TDRO(group_by="kind")).fit(data).save(tmp_path / "model.json")
+    ranker = rcrank.load(tmp_path / "model.json")
+    assert ranker.groups_["description"].tolist() == ["kind dud", "kind fine"]
+    dud = ranker.group_trace_.query("group == 0")
+    assert (dud["loss"] == 1).all() and (dud["shift"] == 0).all()
+    assert ranker.reweighting == TDRO(group_by="kind")
+
+
+def test_equalize_gives_small_groups_more():
+    data = toy()
+    rare = np.arange(len(data)) % 10 == 0
+    tdro = TDRO(shift_strength=0, step_size=0, equalize=True)
+    trace = small(reweighting=tdro).fit(data, item_group=rare).group_trace_
+    np.testing.assert_allclose(trace["weight"][:2], [0.5 / 0.9, 0.5 / 0.1])
