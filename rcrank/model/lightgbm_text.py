@@ -23,8 +23,7 @@ def to_booster(model: Model) -> "lightgbm.Booster":
 
 
 def lightgbm_names(schema: Schema) -> list[str]:
-    # "=" is allowed in training, but LightGBM 4 cannot always read it back.
-    return safe_names(schema.names, r'[\s\x00-\x1f,:=\[\]{}"\\\ud800-\udfff]')
+    return safe_names(schema.names, r'[\s\x00-\x1f,:\[\]{}"\\\ud800-\udfff]')
 
 
 def lightgbm_text(trees: Sequence[Tree], schema: Schema) -> str:

@@ -157,7 +157,7 @@ def _explain(
                         cover[2 * split],
                         cover[2 * split + 1],
                     )
-                    # These are (s - p) / f at s = 1, less its value at s = 0, which is -1 / (1 - t).
+                    # (s - p) / f at s = 1, less its value at s = 0, which cancels out.
                     old = 1 / ((1 - t) * (p + t * (1 - p)))
                     new_left = 1 / ((1 - t) * (p_left + t * (1 - p_left)))
                     new_right = 1 / ((1 - t) * (p_right + t * (1 - p_right)))

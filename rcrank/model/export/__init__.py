@@ -1,0 +1,149 @@
+"""Write a model for another engine. See docs/serving.md."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from rcrank.data.features import Schema
+from rcrank.errors import InputError, check_choice, check_number
+from rcrank.files import PathLike, atomic_file, check_new_file
+from rcrank.model.export.ltr_plugin import write_ltr_plugin
+from rcrank.model.export.onnx_graph import write_onnx
+from rcrank.model.export.solr import write_solr
+from rcrank.model.export.written import Written
+from rcrank.model.export.xgboost_json import write_xgboost
+from rcrank.model.lightgbm_text import lightgbm_names, lightgbm_text
+from rcrank.model.model import Model
+from rcrank.model.scorer import Scorer
+from rcrank.model.tree import Forest, Tree
+
+
+@dataclass(frozen=True)
+class ExportReport:
+    """What was written. Printing it gives all of this in sentences.
+
+    Attributes
+    ----------
+    trees, nodes, bytes : the size of the export; nodes are splits and leaves.
+    renamed : the features whose names the engine would refuse, with their new names.
+    notes : what the serving side must do to get the model's scores.
+    sample_rows, changed_rows : the rows in the sample, and those that reach another leaf in a
+        float32 engine. None without a sample.
+    changed_by : the features that cause those changes.
+    """
+
+    format: str
+    trees: int
+    nodes: int
+    bytes: int
+    renamed: dict[str, str]
+    notes: tuple[str, ...]
+    sample_rows: int | None = None
+    changed_rows: int | None = None
+    changed_by: tuple[str, ...] = ()
+
+    def __str__(self) -> str:
+        lines = [
+            f"{self.format}: {self.trees:,} trees, {self.nodes:,} nodes, {self.bytes:,} bytes."
+        ]
+        lines += [f"Feature {old!r} is named {new!r} there." for old, new in self.renamed.items()]
+        lines += self.notes
+        if self.changed_rows is not None:
+            lines.append(
+                f"Features in float32 change the score of {self.changed_rows:,} of "
+                f"{self.sample_rows:,} sample rows."
+            )
+        if self.changed_by:
+            remedy = "Train on smaller numbers, such as an age in days in place of an epoch time."
+            if self.format == "lightgbm":
+                remedy = "Give LightGBM float64 values and nothing changes."
+            causes = ", ".join(map(repr, self.changed_by))
+            lines.append(f"Float32 has too few digits for {causes}. {remedy}")
+        return "\n".join(lines)
+
+
+def _write_lightgbm(trees: list[Tree], schema: Schema) -> Written:
+    nodes = sum(2 * len(tree.leaf_value) - 1 for tree in trees)
+    return Written(lightgbm_text(trees, schema).encode(), nodes, lightgbm_names(schema))
+
+
+WRITERS = {
+    "lightgbm": _write_lightgbm,
+    "xgboost": write_xgboost,
+    "elasticsearch": write_ltr_plugin,
+    "opensearch": write_ltr_plugin,
+    "solr": write_solr,
+    "onnx": write_onnx,
+}
+
+
+def export(
+    model: Model, format: str, path: PathLike, sample: Any = None, *, shift: float = 0.0
+) -> ExportReport:
+    """Write the model with its gate and boost, whole or not at all.
+
+    `sample` is a table of features on which to count the rows that float32 changes. `shift` is
+    added to every score, for engines that take no negative one.
+    """
+    format = format.lower() if isinstance(format, str) else format
+    check_choice("format", format, WRITERS)
+    check_number("shift", shift, -1e30, 1e30)
+    check_new_file(path, overwrite=True)
+    schema = model.schema
+    matrix = None if sample is None else schema.encode(sample)
+    trees = model.as_trees() + [Tree.constant(shift)] * bool(shift)
+    try:
+        written = WRITERS[format](trees, schema)
+    except RecursionError:
+        raise InputError(
+            f"The trees are too deep for the {format} format. Train with a max_depth or with "
+            "fewer exposure features, or export as lightgbm."
+        ) from None
+    report = ExportReport(
+        format,
+        len(trees),
+        written.nodes,
+        len(written.content),
+        {old: new for old, new in zip(schema.names, written.names, strict=True) if old != new},
+        (*_category_notes(schema), *written.notes),
+    )
+    if matrix is not None:
+        rows, features = _float32_changes(trees, matrix, written)
+        causes = tuple(schema.names[feature] for feature in features)
+        report = replace(report, sample_rows=len(matrix), changed_rows=rows, changed_by=causes)
+    with atomic_file(path) as scratch:
+        scratch.write_bytes(written.content)
+    return report
+
+
+def _category_notes(schema: Schema) -> list[str]:
+    return [
+        f"As a number, {schema.names[position]!r} is its label's code ("
+        + ", ".join(f"{label!r} is {code}" for code, label in enumerate(labels[:5]))
+        + ", and so on down the model file's `categories`" * (len(labels) > 5)
+        + "), or missing for any other label."
+        for position, labels in schema.categories.items()
+    ]
+
+
+def _float32_changes(
+    trees: list[Tree], matrix: np.ndarray, written: Written
+) -> tuple[int, list[int]]:
+    """How many rows score differently with float32 features and thresholds, and by which features.
+
+    Both sides sum in float64, so any difference is a row that reached another leaf.
+    """
+    exact = Forest.of(trees)
+    engine = replace(exact, threshold=written.threshold_used(exact.threshold).astype(float))
+    with np.errstate(over="ignore"):
+        narrow = matrix.astype(np.float32, copy=False)
+    changed = np.flatnonzero(Scorer(trees).score(matrix) != Scorer(engine.trees()).score(narrow))
+    features = []
+    for feature in np.unique(exact.split_feature).tolist():
+        own = (exact.split_feature == feature) & (exact.category_words == 0)
+        before = np.sort(exact.threshold[own]).searchsorted(matrix[changed, feature])
+        after = np.sort(engine.threshold[own]).searchsorted(narrow[changed, feature])
+        if (before != after).any():
+            features.append(feature)
+    return len(changed), features

@@ -1,0 +1,29 @@
+"""What a format's writer hands back."""
+
+import json
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from rcrank.model.tree import float32_floor
+
+
+class Written(NamedTuple):
+    """`threshold_used` gives, for each threshold, the largest float32 that the engine sends left."""
+
+    content: bytes
+    nodes: int
+    names: Sequence[str]
+    notes: Sequence[str] = ()
+    threshold_used: Callable[[np.ndarray], np.ndarray] = float32_floor
+
+
+def json_bytes(document: Any) -> bytes:
+    # XGBoost does not decode \u escapes, so names stay in UTF-8.
+    return json.dumps(document, separators=(",", ":"), ensure_ascii=False, allow_nan=False).encode()
+
+
+def short(value: float) -> float:
+    """Nine digits: all that it takes to name a float32."""
+    return float(f"{value:.9g}")
