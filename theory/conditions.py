@@ -16,7 +16,7 @@ _FLAT = 1e-9
 
 @dataclass(frozen=True)
 class Verdict:
-    """Whether a condition `holds`. `quantity` names the `value`, taken at `anchor`, that decided."""
+    """Whether a condition `holds`. `quantity` names the `value`, at `anchor`, that decided it."""
 
     holds: bool
     value: float

@@ -60,8 +60,8 @@ def estimate(X: Any, y: Any, exposure: Any, qid: Any, scale: str) -> Estimate:
     inverse, rank = pinvh(correlation, rtol=ROUNDING, return_rank=True)
     beta = inverse @ (labels @ features / freedom / spread)
     noise = float(np.sum((labels - features @ (beta / spread)) ** 2) / (freedom - rank))
-    moments = (covariance, beta / spread) if scale == "none" else (correlation, beta)
-    return Estimate(*moments, len(names) - len(history), noise, tuple(names[i] for i in order))
+    matrix, beta = (covariance, beta / spread) if scale == "none" else (correlation, beta)
+    return Estimate(matrix, beta, len(names) - len(history), noise, tuple(names[i] for i in order))
 
 
 def _normal_scores(column: Floats) -> Floats:
@@ -71,9 +71,8 @@ def _normal_scores(column: Floats) -> Floats:
 
 def _positions(exposure: Any, names: list[Any]) -> list[int]:
     found = set()
-    for feature in (
-        [exposure] if isinstance(exposure, str) or not np.iterable(exposure) else exposure
-    ):
+    several = np.iterable(exposure) and not isinstance(exposure, str)
+    for feature in exposure if several else [exposure]:
         is_position = isinstance(feature, int | np.integer) and not isinstance(feature, bool)
         if is_position and 0 <= feature < len(names):
             found.add(int(feature))

@@ -79,7 +79,7 @@ def gaussian(covariance: Any, beta: Any) -> tuple[Floats, Floats, Floats]:
             f"but [{j}, {i}] is {matrix[j, i]:.9g}."
         )
     matrix = finite("covariance", (matrix + matrix.T) / 2)
-    eigenvalues = np.linalg.eigvalsh(matrix)
+    eigenvalues = np.linalg.eigvalsh(matrix).astype(np.float64)
     if eigenvalues[0] < -ROUNDING * eigenvalues[-1] or (matrix.diagonal() < 0).any():
         raise ValueError(
             "covariance is not positive semidefinite: its smallest eigenvalue is "

@@ -1,6 +1,7 @@
 """The conditions the slow way: one linear solve for each anchor of a grid, then look."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
@@ -55,7 +56,7 @@ def check_conditions(problems: int, seed: int) -> Iterator[Claim]:
         yield Claim(f"finite anchor: {name} holds", problems, held.sum())
 
 
-def _trial(rng: np.random.Generator) -> tuple[list[bool], list[bool], list[bool]]:
+def _trial(rng: np.random.Generator) -> tuple[list[Any], ...]:
     problem = random_problem(rng, ridge=rng.choice([0, 0.1, 1]))
     other = random_problem(rng, size=len(problem.beta))
     own = Target(other.covariance, problem.beta, sees_history=rng.random() < 0.5)

@@ -1,0 +1,104 @@
+"""Figures of the ridge theory."""
+
+import pandas as pd
+from matplotlib.colors import LinearSegmentedColormap, SymLogNorm
+from matplotlib.figure import Figure
+
+from rcrank.report.style import MUTED, PALETTE, new_figure
+
+_SPACE_NAMES = {"euclidean": "Euclidean anchor", "prediction": "Prediction-space anchor"}
+_HURTS_TO_HELPS = LinearSegmentedColormap.from_list("gain", [PALETTE[1], "white", PALETTE[0]])
+
+
+def pareto_figure(
+    pareto: pd.DataFrame, frontier: pd.DataFrame, best: pd.DataFrame, target: str
+) -> Figure:
+    figure, panels = new_figure(
+        1,
+        2,
+        title="What an anchor buys, and what it costs",
+        size=(9.2, 4.2),
+        sharex=True,
+        sharey=True,
+    )
+    for axes, (space, name) in zip(panels, _SPACE_NAMES.items(), strict=True):
+        curve, chosen = pareto[pareto.space == space], best[best.space == space]
+        points = curve.dropna()
+        axes.plot(
+            frontier.source_risk,
+            frontier.cold_risk,
+            "--",
+            color=MUTED,
+            label="frontier over all weights",
+        )
+        axes.plot(curve.source_risk, curve.cold_risk, color=PALETTE[0], label="closed form")
+        axes.errorbar(
+            points.source_simulated,
+            points.cold_simulated,
+            xerr=2 * points.source_standard_error,
+            yerr=2 * points.cold_standard_error,
+            fmt="o",
+            markersize=3,
+            linewidth=1,
+            capsize=2,
+            color=PALETTE[1],
+            label="simulated, ± 2 standard errors",
+        )
+        axes.plot(
+            chosen.source_risk,
+            chosen.cold_risk,
+            "*",
+            markersize=12,
+            color=PALETTE[2],
+            label="best anchor within the budget",
+        )
+        for end, text in ((0, "no anchor"), (-1, "frozen")):
+            place = curve.source_risk.iloc[end], curve.cold_risk.iloc[end]
+            axes.annotate(text, place, (7, 7), textcoords="offset points", fontsize=9)
+        axes.set(title=name, xlabel="source risk")
+        axes.margins(0.1)
+    panels[0].set_ylabel(f"cold risk ({target})")
+    handles, labels = panels[0].get_legend_handles_labels()
+    figure.legend(handles, labels, loc="outside lower center", ncols=4, frameon=False, fontsize=9)
+    return figure
+
+
+def depth_figure(depth: pd.DataFrame, target: str) -> Figure:
+    figure, (source, cold, weights) = new_figure(
+        1, 3, title=f"Staged gradient descent, {depth.depth.max():,} steps", size=(10.5, 3.5)
+    )
+    source.plot(depth.depth, depth.source_risk)
+    source.set_ylabel("source risk")
+    cold.plot(depth.depth, depth.cold_risk)
+    cold.set_ylabel(f"cold risk ({target})")
+    weights.plot(depth.depth, depth.content_spread, label="content")
+    weights.plot(depth.depth, depth.history_spread, "--", label="history")
+    weights.set_ylabel("standard deviation of the score's part")
+    weights.legend(frameon=False)
+    for axes in (source, cold, weights):
+        axes.set_xlabel("depth (steps on content alone)")
+    return figure
+
+
+def map_figure(cells: pd.DataFrame, ridge: float) -> Figure:
+    title = f"Where freezing helps: one content and one history feature, ridge {ridge:g}"
+    targets = cells.groupby("target", sort=False)
+    figure, panels = new_figure(1, len(targets), title=title, size=(10.5, 3.7), sharey=True)
+    colours = SymLogNorm(1e-3, vmin=-3, vmax=3)
+    for axes, (target, rows) in zip(panels, targets, strict=True):
+        grid = rows.pivot(index="strength", columns="correlation", values="gain")
+        mesh = axes.pcolormesh(
+            grid.columns, grid.index, grid, cmap=_HURTS_TO_HELPS, norm=colours, rasterized=True
+        )
+        axes.set(title=target, xlabel="correlation of content and history")
+        axes.grid(False)
+    panels[0].set_ylabel("exposure strength (content's is 1)")
+    figure.colorbar(
+        mesh,
+        ax=panels,
+        ticks=[-1, -0.1, -0.01, 0, 0.01, 0.1, 1],
+        format="%g",
+        extend="both",
+        label="fall in risk (blue helps, orange hurts)",
+    )
+    return figure
