@@ -47,7 +47,8 @@ class PipeTeam(Team):
 
     def __init__(self) -> None:
         self._out = os.fdopen(os.dup(sys.stdout.fileno()), "wb")
-        os.dup2(sys.stderr.fileno(), sys.stdout.fileno())  # Stray prints must not reach the pipe.
+        # LightGBM's chatter must not reach the pipe.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         self._inbox: queue.Queue[Any] = queue.Queue()
         threading.Thread(target=self._listen, daemon=True).start()
         self.orders: Orders = self._inbox.get()

@@ -114,7 +114,7 @@ def top_k_chance(scores: Floats, queries: Queries, k: int) -> Floats:
     return ((k + 1 - first) / (last + 1 - first)).clip(0, 1)
 
 
-def gini(amounts: Floats) -> float:
+def gini(amounts: np.ndarray) -> float:
     """0 when all amounts are equal, and near 1 when one holds everything."""
     count = len(amounts)
     return float(np.sort(amounts) @ np.arange(1 - count, count, 2) / (count * amounts.sum()))
@@ -127,14 +127,14 @@ def _spread(shown: Floats, items: Ints) -> tuple[float, float]:
     return gini(np.bincount(items, shown)), float(1 - never.mean())
 
 
-def _share(mass: Floats, part: np.ndarray) -> float:
+def _share(mass: np.ndarray, part: np.ndarray) -> float:
     return float(mass @ part / mass.sum()) if mass.any() else np.nan
 
 
 def _history_levels(matrix: np.ndarray, no_history: ColdRule) -> Ints:
     """0 for no history; 1 to 3 for thirds of the other rows, by how far they are from none."""
     some = ~no_history.holds(matrix)
-    distance = matrix[np.ix_(some, no_history.features)] - np.nan_to_num(no_history.values)
+    distance = matrix[:, no_history.features][some] - np.nan_to_num(no_history.values)
     amount = pd.DataFrame(np.abs(distance)).rank(na_option="top").mean(axis=1)
     levels = np.zeros(len(matrix), np.int64)
     levels[some] = 1 + 3 * (amount.rank() - 1) // max(len(amount), 1)

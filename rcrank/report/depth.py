@@ -8,7 +8,7 @@ import pandas as pd
 
 from rcrank.files import PathLike
 from rcrank.report.depth_figures import curves, depth_figures, figure_name, main_metric, select
-from rcrank.report.page import Picture, Section, Table, write_page
+from rcrank.report.page import Block, Picture, Section, Table, write_page
 from rcrank.report.wording import (
     MEASURES,
     SIGNIFICANCE,
@@ -32,7 +32,7 @@ def write_depth_report(
     def picture(name: str, caption: str = "") -> Picture:
         return Picture(name, figures[name], caption)
 
-    against_depth = [
+    against_depth: list[Block] = [
         f"Of {counted(facts['trees'], 'tree')}, the first M see content features only, and the "
         "rest see exposure too. M = 0 is plain LambdaMART. A band is the 95% interval of the "
         "change from plain, on the same queries.",
@@ -41,12 +41,12 @@ def write_depth_report(
             for pair in curves(summary)
         ),
     ]
-    tradeoff = [
+    tradeoff: list[Block] = [
         "Up and to the right is better. A ringed point is one that no other depth beats on both "
         "counts. Where the grey intervals overlap, other queries could ring other points.",
         picture("tradeoff"),
     ]
-    views = [
+    views: list[Block] = [
         "Each cell has the value, then the change from plain and its 95% interval. Bold marks a "
         "change beyond noise.",
         picture("views"),

@@ -50,7 +50,7 @@ def select(summary: pd.DataFrame, view: str, metric: str) -> pd.DataFrame:
     return rows.sort_values(["depth", "method"], ignore_index=True)
 
 
-def _paths(rows: pd.DataFrame) -> Iterator[tuple[dict[str, str], pd.DataFrame]]:
+def _paths(rows: pd.DataFrame) -> Iterator[tuple[dict[str, Any], pd.DataFrame]]:
     """Each method's line style, and its rows from plain to content-only."""
     methods = sorted(set(rows.method) - set(_ENDS)) or ["curriculum"]
     for method, colour in zip(methods, PALETTE, strict=False):

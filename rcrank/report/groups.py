@@ -55,8 +55,8 @@ def group_figure(
         grid = figure.add_gridspec(2, 3, height_ratios=[2.6, 0.1 + 0.22 * len(named)])
         key = figure.add_subplot(grid[1, :])
         key.set_axis_off()
-        for column, axes in enumerate(panels):
-            axes.set_subplotspec(grid[0, column])
+        for place, axes in enumerate(panels):
+            axes.set_subplotspec(grid[0, place])
         key.legend(
             *panels[0].get_legend_handles_labels(), loc="upper left", frameon=False, fontsize=9
         )

@@ -36,12 +36,15 @@ class Table:
     strong: pd.DataFrame | None = None
 
 
+Block = str | Picture | Table
+
+
 @dataclass(frozen=True)
 class Section:
     """A heading, then paragraphs (plain strings), pictures and tables."""
 
     title: str
-    blocks: Sequence[str | Picture | Table]
+    blocks: Sequence[Block]
 
 
 def write_page(

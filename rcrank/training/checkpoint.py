@@ -89,7 +89,7 @@ def load_run(path: Path) -> Run:
 def resumable(
     folder: PathLike | None, data: list[Any], settings: Settings
 ) -> Iterator[tuple[Run, Path | None]]:
-    """Hold a checkpoint folder; yield the run in it for this data and these settings, and its path."""
+    """Hold a checkpoint folder; yield its run of this data and these settings, and the path."""
     if folder is None:
         yield Run(), None
         return

@@ -6,7 +6,6 @@ from collections.abc import Mapping
 from numbers import Integral, Real
 from typing import Any
 
-import numpy as np
 from sklearn.base import clone
 
 from rcrank.data.cold import ColdRule

@@ -1,4 +1,4 @@
-"""The one boosting loop: plain fits, study branches, resumed runs and cluster workers all use it."""
+"""The one boosting loop: fits, study branches, resumed runs and cluster workers all use it."""
 
 from collections.abc import Sequence
 from contextlib import closing
