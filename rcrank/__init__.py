@@ -10,12 +10,15 @@ __version__ = "0.1.0"
 # Imported on first use, so that `rcrank --help` does not wait for LightGBM and numba.
 _HOMES = {
     "CurriculumRanker": "rcrank.ranker",
+    "PRESETS": "rcrank.presets",
     "RankingData": "rcrank.data.ranking_data",
     "TDRO": "rcrank.training.tdro",
     "compare": "rcrank.studies.comparison",
     "evaluate": "rcrank.evaluation.evaluate",
+    "full_ranking": "rcrank.evaluation.full_ranking",
     "load": "rcrank.ranker",
-    "prepare": "rcrank.data.events",
+    "load_history": "rcrank.data.events.storage",
+    "prepare": "rcrank.data.events.prepare",
     "read": "rcrank.data.read",
     "read_splits": "rcrank.data.read",
     "simulate": "rcrank.data.marketplace",

@@ -87,12 +87,18 @@ def say_empty(axes: Axes, reason: str) -> None:
     axes.text(0.5, 0.5, reason, ha="center", va="center", color=MUTED, transform=axes.transAxes)
 
 
+def write_figure(figure: Figure, path: Path) -> None:
+    """Write a PNG or an SVG, by the suffix: the same bytes each time."""
+    undated = {"Date": None} if path.suffix.lower() == ".svg" else None
+    with rc_context({"svg.fonttype": "none", "svg.hashsalt": "rcrank"}):
+        figure.savefig(path, dpi=150, metadata=undated)
+
+
 def save_figure(figure: Figure, folder: PathLike, name: str) -> Path:
-    """Write `name.png` and `name.svg`, the same bytes each time, and return the SVG's path."""
+    """Write `name.png` and `name.svg`, and return the SVG's path."""
     svg = Path(folder) / f"{name}.svg"
     svg.parent.mkdir(parents=True, exist_ok=True)
-    figure.savefig(svg.with_suffix(".png"), dpi=150)
+    write_figure(figure, svg.with_suffix(".png"))
     figure.set_layout_engine("none")  # The layout is settled, and costs more than the drawing.
-    with rc_context({"svg.fonttype": "none", "svg.hashsalt": "rcrank"}):
-        figure.savefig(svg, metadata={"Date": None})
+    write_figure(figure, svg)
     return svg

@@ -1,0 +1,73 @@
+"""What `sweep` and `compare` share: their data, their cluster and their last words."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from rcrank.cli.data_options import TrainingColumns
+from rcrank.errors import InputError
+
+if TYPE_CHECKING:
+    from rcrank.data.ranking_data import RankingData
+    from rcrank.studies.study import Source, Study
+
+OutFolder = Annotated[
+    Path,
+    typer.Option(metavar="DIR", help="The folder to write. A stopped run goes on from it."),
+]
+TestPath = Annotated[
+    Path | None, typer.Option(metavar="FILE", help="Test data; else it is split off DATA.")
+]
+Scheduler = Annotated[
+    str | None, typer.Option(metavar="ADDRESS", help="A Dask scheduler to run on.")
+]
+
+
+def read_study_data(
+    path: Path, test: Path | None, columns: TrainingColumns, preset: str | None
+) -> tuple["Source", "RankingData | None", tuple[str, ...]]:
+    """The data or its own splits, the test data if any, and the names of the features."""
+    from rcrank.data.features import Schema
+    from rcrank.data.mslr import FEATURE_NAMES
+    from rcrank.data.read import read, read_splits
+    from rcrank.data.splits import LazySplits
+
+    options = columns.keywords()
+    splits = None if test else read_splits(path, **options)
+    if splits:
+        unused = {0: splits[0]}  # Read for its names, and handed on so that it is read only once.
+        names = tuple(unused[0].train.X.columns)
+        return LazySplits(len(splits), lambda n: unused.pop(n, None) or splits[n]), None, names
+    data = read(path, **options)
+    if preset == "mslr":
+        data = replace(data, descriptions=FEATURE_NAMES)
+    held = test and read(test, part="test", schema=Schema.of(data.X), **options)
+    return data, held, tuple(data.X.columns)
+
+
+@contextmanager
+def dask_client(address: str | None) -> Iterator[Any]:
+    if address is None:
+        yield None
+        return
+    try:
+        from distributed import Client
+    except ImportError:
+        raise InputError("--scheduler needs Dask. Install rcrank[dask].") from None
+    try:
+        client = Client(address, timeout=10)
+    except (OSError, ValueError) as error:
+        raise InputError(
+            f"No Dask scheduler answers at {address} ({error}). Start one with `dask scheduler`, "
+            "and give the address that it prints."
+        ) from None
+    with client:
+        yield client
+
+
+def print_findings(study: "Study", out: Path) -> None:
+    typer.echo(f"{study}\n\nReport: {out / 'report.html'}")
