@@ -48,11 +48,7 @@ class Bootstrap:
         are too narrow on few units. Under `MIN_UNITS` the interval is NaN and the p-value is 1.
         """
         shape = values.shape[:-1]
-        sums, counts = np.empty((2, int(np.prod(shape)), self._size))
-        for place, index in enumerate(np.ndindex(shape)):
-            counted = ~np.isnan(values[index])
-            sums[place] = np.bincount(self._bucket, np.where(counted, values[index], 0), self._size)
-            counts[place] = np.bincount(self._bucket, counted, self._size)
+        sums, counts = self._by_bucket(values)
         queries, units = counts.sum(axis=1), np.count_nonzero(counts, axis=1)
         enough = units >= MIN_UNITS
 
@@ -73,6 +69,21 @@ class Bootstrap:
         p_value = np.where(queries > 0, p_value, np.nan)
         parts = mean, low, high, p_value, queries.astype(np.int64)
         return Estimate(*(part.reshape(shape) for part in parts))
+
+    def resample(self, values: Floats) -> Floats:
+        """The mean over the last axis in each resample, along a new last axis."""
+        sums, counts = self._by_bucket(values) @ self._draws
+        with np.errstate(invalid="ignore"):
+            return (sums / counts).reshape(*values.shape[:-1], -1)
+
+    def _by_bucket(self, values: Floats) -> Floats:
+        """The sums and the counts of the values that are not NaN: (2, series, buckets)."""
+        totals = np.empty((2, int(np.prod(values.shape[:-1])), self._size))
+        for place, index in enumerate(np.ndindex(values.shape[:-1])):
+            counted = ~np.isnan(values[index])
+            for kind, part in enumerate((np.where(counted, values[index], 0), counted)):
+                totals[kind, place] = np.bincount(self._bucket, part, self._size)
+        return totals
 
 
 def holm(p_values: Floats) -> Floats:

@@ -36,24 +36,12 @@ class Interval(NamedTuple):
     p_value: float
 
 
-class _Bootstrap(Bootstrap):
-    def resample(self, values: Floats) -> Floats:
-        """The mean over the last axis in each resample, along a new last axis."""
-        flat = values.reshape(-1, values.shape[-1])
-        sums, counts = (
-            np.array([np.bincount(self._bucket, row, self._size) for row in part]) @ self._draws
-            for part in (np.nan_to_num(flat), ~np.isnan(flat))
-        )
-        with np.errstate(invalid="ignore"):
-            return (sums / counts).reshape(*values.shape[:-1], -1)
-
-
 class Scales:
     """Weighs boosted models on one held-out set. `judge` has the views overall and the chosen."""
 
     def __init__(self, judge: Judge, cold_rows: Mask, boostable: bool) -> None:
         self._judge, self._cold, self._boostable = judge, cold_rows, boostable
-        self.bootstrap = _Bootstrap(judge.units)
+        self.bootstrap = Bootstrap(judge.units)
 
     def frontier(self, scores: Floats, hidden: Floats, boosts: Floats | None = None) -> Frontier:
         if boosts is None:
