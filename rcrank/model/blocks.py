@@ -191,7 +191,8 @@ def _score_blocks(
                     codes[row] = lookup[bins[row]]
                 table, column = table + n_bins, column + 1
         for tree in range(len(split_starts) - 1):
-            _find_leaves(tests, split_starts[tree], split_starts[tree + 1], columns, leaves)
-            own = leaf_value[split_starts[tree] + tree :]
+            start, stop = split_starts[tree], split_starts[tree + 1]
+            _find_leaves(tests, start, stop, columns, leaves)  # type: ignore[call-arg]
+            own = leaf_value[start + tree :]
             for row in range(size):
                 sums[row] += own[leaves[row]]

@@ -1,4 +1,4 @@
-"""Score an exported file: with the real engine, or by the rules in its source where none installs."""
+"""Score an exported file: with the real engine, or else by the rules in its source."""
 
 import json
 
@@ -53,7 +53,9 @@ def run_ltr_plugin(path, X, names=None):
 def run_solr(path, X, names=None):
     """Solr tests `value <= threshold + 1e-6f`, and reads absent as 0 unless told otherwise."""
     model = read_strict_json(path)
-    knows_missing = model["params"].get("isNullSameAsZero") == "false"
+    null_is_zero = model["params"].get("isNullSameAsZero", True)
+    assert isinstance(null_is_zero, bool)  # Solr hands it to a boolean setter, unconverted.
+    knows_missing = not null_is_zero
     columns = _columns(X if knows_missing else np.where(np.isnan(X), 0, X), names)
     assert [feature["name"] for feature in model["features"]] == list(columns)
 

@@ -11,6 +11,7 @@ from rcrank import InputError
 from rcrank.data.cold import ColdRule
 from rcrank.data.features import Schema
 from rcrank.model.export import export, plain_splits
+from rcrank.model.export.ltr_plugin import UNMATCHED
 from rcrank.model.model import Gate, Model
 from rcrank.model.nodes import Node, Split, to_tree
 from rcrank.model.tree import BELOW_ZERO, ZERO
@@ -38,6 +39,7 @@ def awkward_rows(subject, format):
     X = probes(subject.as_trees(), np.float32, 400, special=[*FINITE, largest, -largest])
     subject.no_history.impose(X, slice(0, 60))
     X[:60:5, 7] = 2
+    X[:, CATEGORY] = np.trunc(X[:, CATEGORY])  # Codes are whole numbers.
     if format == "solr":  # The stated limits of its 1e-6: values next to 0, -1/4, -1/2, -1, ...
         X[np.abs(X) < 2e-13] = 0
         X[np.frexp(X)[0] == np.nextafter(np.float32(-1), 0)] = 0
@@ -91,7 +93,16 @@ def test_the_sample_counts_the_rows_that_epoch_times_change(format, tmp_path):
 
 @pytest.mark.parametrize("format", ENGINES)
 def test_odd_names_export(format, tmp_path):
-    names = ("<script>alert(1)</script>", "=1+1", "$x_$", "prix, été", "a b", "a_b", 'q"\\\n[', "")
+    names = (
+        "<script>alert(1)</script>",
+        "=1+1",
+        "$x_$",
+        "prix, été",
+        "a b",
+        "a_b",
+        'q"\\\n[\ud800',
+        "",
+    )
     subject = model(categories=False, schema=Schema(names), **GATED)
     X, path = table(50)[0].astype(np.float32), tmp_path / "model.json"
     report = export(subject, format, path)
@@ -140,11 +151,20 @@ def test_solr_asks_for_missing_branches_only_when_needed(tmp_path):
     assert "feature store: 'f1'" in str(export(model(categories=False), "solr", path))
 
 
+def test_the_report_gives_the_values_that_the_gate_and_the_boost_wait_for(tmp_path):
+    def notes(**settings):
+        return export(model(categories=False, **settings), "onnx", tmp_path / "model.onnx").notes
+
+    (note,) = notes(**GATED)
+    assert "only when f6 is 0 and f7 is 0" in note
+    assert notes() == notes(cold_values=(np.nan, np.nan), **GATED) == ()
+
+
 def test_the_advised_shift_makes_scores_non_negative(tmp_path):
     path, X = tmp_path / "model.json", table(200)[0].astype(np.float32)
     subject = model(categories=False)
     shift = int(export(subject, "opensearch", path).notes[0].split("shift of ")[1].split()[0])
-    assert export(subject, "opensearch", path, shift=shift).notes == ()
+    assert export(subject, "opensearch", path, shift=shift).notes == (UNMATCHED,)
     assert subject.score(X).min() < 0 <= run_ltr_plugin(path, X).min()
     np.testing.assert_allclose(run_ltr_plugin(path, X), subject.score(X) + shift, atol=1e-5)
 
@@ -155,6 +175,8 @@ def test_what_cannot_be_written_is_refused_and_leaves_no_file(tmp_path, monkeypa
         export(stump(1e-14), "solr", path)
     with pytest.raises(InputError, match="format must be one of lightgbm, xgboost"):
         export(stump(1.0), "vespa", path)
+    with pytest.raises(InputError, match="the most that onnx holds"):
+        export(model(cold_boost=1e39), "onnx", path)
     with pytest.raises(InputError, match="X has 3 columns"):
         export(stump(1.0), "onnx", path, np.zeros((2, 3)))
     rule = ColdRule(tuple(range(600)), (0.0,) * 600)

@@ -12,7 +12,7 @@ from rcrank.model.export.ltr_plugin import write_ltr_plugin
 from rcrank.model.export.onnx_graph import write_onnx
 from rcrank.model.export.solr import write_solr
 from rcrank.model.export.written import Written
-from rcrank.model.export.xgboost_json import write_xgboost
+from rcrank.model.export.xgboost_json import LARGEST, write_xgboost
 from rcrank.model.lightgbm_text import lightgbm_names, lightgbm_text
 from rcrank.model.model import Model
 from rcrank.model.scorer import Scorer
@@ -28,7 +28,7 @@ class ExportReport:
     trees, nodes, bytes : the size of the export; nodes are splits and leaves.
     renamed : the features whose names the engine would refuse, with their new names.
     notes : what the serving side must do to get the model's scores.
-    sample_rows, changed_rows : the rows in the sample, and those that reach another leaf in a
+    sample_rows, changed_rows : the rows in the sample, and those that score differently in a
         float32 engine. None without a sample.
     changed_by : the features that cause those changes.
     """
@@ -93,6 +93,11 @@ def export(
     schema = model.schema
     matrix = None if sample is None else schema.encode(sample)
     trees = model.as_trees() + [Tree.constant(shift)] * bool(shift)
+    if format != "lightgbm" and not _score_bound(trees) < LARGEST:
+        raise InputError(
+            f"The model's scores can pass {LARGEST:.2g}, the most that {format} holds in float32. "
+            "Use a smaller cold_boost or learning rate, or export as lightgbm."
+        )
     try:
         written = WRITERS[format](trees, schema)
     except RecursionError:
@@ -106,7 +111,7 @@ def export(
         written.nodes,
         len(written.content),
         {old: new for old, new in zip(schema.names, written.names, strict=True) if old != new},
-        (*_category_notes(schema), *written.notes),
+        (*_cold_notes(model), *_category_notes(schema), *written.notes),
     )
     if matrix is not None:
         rows, features = _float32_changes(trees, matrix, written)
@@ -115,6 +120,18 @@ def export(
     with atomic_file(path) as scratch:
         scratch.write_bytes(written.content)
     return report
+
+
+def _cold_notes(model: Model) -> list[str]:
+    rules = [model.no_history] * bool(model.gate) + [model.cold] * bool(model.cold_boost)
+    conditions = (
+        rule.describe(model.schema.names) for rule in rules if not np.isnan(rule.values).all()
+    )
+    return [
+        f"A row is treated as new only when {condition}. Send those values for new items: "
+        "a missing one does not count."
+        for condition in dict.fromkeys(conditions)
+    ]
 
 
 def _category_notes(schema: Schema) -> list[str]:
@@ -127,18 +144,24 @@ def _category_notes(schema: Schema) -> list[str]:
     ]
 
 
+def _score_bound(trees: list[Tree]) -> float:
+    return sum(float(np.abs(tree.leaf_value).max()) for tree in trees)
+
+
 def _float32_changes(
     trees: list[Tree], matrix: np.ndarray, written: Written
 ) -> tuple[int, list[int]]:
     """How many rows score differently with float32 features and thresholds, and by which features.
 
-    Both sides sum in float64, so any difference is a row that reached another leaf.
+    Both sides sum in float64, so a difference is a row that reached another leaf. Rounding does
+    not count: it is all that is left where the gate's trees cancel a changed leaf.
     """
     exact = Forest.of(trees)
     engine = replace(exact, threshold=written.threshold_used(exact.threshold).astype(float))
     with np.errstate(over="ignore"):
         narrow = matrix.astype(np.float32, copy=False)
-    changed = np.flatnonzero(Scorer(trees).score(matrix) != Scorer(engine.trees()).score(narrow))
+    difference = Scorer(trees).score(matrix) - Scorer(engine.trees()).score(narrow)
+    changed = np.flatnonzero(np.abs(difference) > 1e-13 * _score_bound(trees))
     features = []
     for feature in np.unique(exact.split_feature).tolist():
         own = (exact.split_feature == feature) & (exact.category_words == 0)

@@ -13,6 +13,10 @@ from rcrank.model.nodes import Node
 from rcrank.model.tree import Tree
 
 MOST_DEPTH = 495  # The servers' JSON parser stops at 1,000 levels, and a split takes two.
+UNMATCHED = (
+    "A feature whose query does not match is a missing value. To route it as in training takes "
+    "the plugin 1.5.10 or later for Elasticsearch, or 3.8 or later for OpenSearch."
+)
 
 
 def write_ltr_plugin(trees: Sequence[Tree], schema: Schema) -> Written:
@@ -43,6 +47,6 @@ def write_ltr_plugin(trees: Sequence[Tree], schema: Schema) -> Written:
     notes = [
         "Scores can be negative, which Lucene does not allow in a query. "
         f"A further shift of {math.ceil(-lowest)} (--shift) keeps them all at or above 0."
-    ]
+    ] * bool(lowest < 0)
     nodes = sum(len(root.descendants()) for root in roots)
-    return Written(content, nodes, schema.names, notes if lowest < 0 else [])
+    return Written(content, nodes, schema.names, [*notes, UNMATCHED])

@@ -44,7 +44,7 @@ def write_solr(trees: Sequence[Tree], schema: Schema) -> Written:
             "right": dump(right),
         }
 
-    parameters: dict[str, Any] = {"isNullSameAsZero": "false"} if nan_apart else {}
+    parameters: dict[str, Any] = {"isNullSameAsZero": False} if nan_apart else {}
     parameters["trees"] = [{"weight": "1", "root": dump(root)} for root in roots]
     document = {
         "class": "org.apache.solr.ltr.model.MultipleAdditiveTreesModel",
@@ -53,8 +53,8 @@ def write_solr(trees: Sequence[Tree], schema: Schema) -> Written:
         "params": parameters,
     }
     notes = [
-        "The model tells a missing value from 0, so it needs Solr 9.2 or later. Where these "
-        'features can be missing, give them "defaultValue": "NaN" in the feature store: '
+        "The model tells a missing value from 0, so it needs Solr 9.2 or later. If training saw "
+        'missing values in any of these, give it "defaultValue": "NaN" in the feature store: '
         f"{', '.join(repr(schema.names[feature]) for feature in nan_apart)}."
     ] * bool(nan_apart)
     nodes = 2 * len(splits) + len(roots)

@@ -10,7 +10,7 @@ from rcrank.model.tree import float32_floor
 
 
 class Written(NamedTuple):
-    """`threshold_used` gives, for each threshold, the largest float32 that the engine sends left."""
+    """`threshold_used` maps each threshold to the largest float32 that the engine sends left."""
 
     content: bytes
     nodes: int
@@ -20,8 +20,9 @@ class Written(NamedTuple):
 
 
 def json_bytes(document: Any) -> bytes:
-    # XGBoost does not decode \u escapes, so names stay in UTF-8.
-    return json.dumps(document, separators=(",", ":"), ensure_ascii=False, allow_nan=False).encode()
+    # XGBoost does not decode \u escapes, so names stay in UTF-8 wherever it can hold them.
+    text = json.dumps(document, separators=(",", ":"), ensure_ascii=False, allow_nan=False)
+    return text.encode(errors="backslashreplace")
 
 
 def short(value: float) -> float:
