@@ -35,4 +35,5 @@ class ScoredRows(Roles):
     def read(self, path: Path, schema: "Schema", **options: Any) -> "RankingData":
         from rcrank.data.read import read
 
-        return read(path, schema=schema, **self.keywords() | {"part": self.part.value}, **options)
+        options |= self.keywords() | {"part": self.part.value}
+        return read(path, schema=schema, **options)
