@@ -15,7 +15,7 @@ from rcrank.model.tree import Tree
 MOST_DEPTH = 495  # The servers' JSON parser stops at 1,000 levels, and a split takes two.
 UNMATCHED = (
     "A feature whose query does not match is a missing value. To route it as in training takes "
-    "the plugin 1.5.10 or later for Elasticsearch, or 3.8 or later for OpenSearch."
+    "the plugin 1.5.9 or later for Elasticsearch, or 3.8 or later for OpenSearch."
 )
 
 
