@@ -182,7 +182,9 @@ def _split(source: Source, text: bytearray, layout: _Layout) -> tuple[pa.Table, 
         return arrow_csv.read_csv(
             body,
             # Arrow numbers odd rows only on one thread.
-            arrow_csv.ReadOptions(not careful, 2 * MAX_LINE_BYTES, column_names=keys),
+            arrow_csv.ReadOptions(
+                use_threads=not careful, block_size=2 * MAX_LINE_BYTES, column_names=keys
+            ),
             arrow_csv.ParseOptions(
                 delimiter=layout.separator,
                 quote_char=quoted and '"',
@@ -190,7 +192,9 @@ def _split(source: Source, text: bytearray, layout: _Layout) -> tuple[pa.Table, 
                 ignore_empty_lines=False,
                 invalid_row_handler=set_aside if careful else None,
             ),
-            arrow_csv.ConvertOptions(False, dict.fromkeys(keys, pa.large_string())),
+            arrow_csv.ConvertOptions(
+                check_utf8=False, column_types=dict.fromkeys(keys, pa.large_string())
+            ),
         )
 
     if quoted:

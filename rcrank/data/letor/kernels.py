@@ -21,15 +21,15 @@ _ONE = _U(1)
 @njit(inline="always")
 def _ends_token(byte: int) -> bool:
     return byte <= _HASH and (
-        byte == _SPACE or byte == _LF or byte == _CR or byte == _TAB or byte == _HASH  # noqa: SIM109
+        byte == _SPACE or byte == _LF or byte == _CR or byte == _TAB or byte == _HASH
     )
 
 
 @njit(inline="always")
 def _digits(text: np.ndarray, at: np.uint64, number: np.uint64) -> tuple[np.uint64, np.uint64]:
     """Append the digits at `at` to `number`; it wraps around past 19 of them."""
-    while (digit := _U(text[at]) - _U(_ZERO)) < _U(10):
-        number = number * _U(10) + digit
+    while _U(text[at]) - _U(_ZERO) < _U(10):
+        number = number * _U(10) + (_U(text[at]) - _U(_ZERO))
         at += _ONE
     return at, number
 
@@ -37,7 +37,7 @@ def _digits(text: np.ndarray, at: np.uint64, number: np.uint64) -> tuple[np.uint
 @njit(cache=True, nogil=True, error_model="numpy")
 def scan(
     text: np.ndarray, rows: np.ndarray, ids: np.ndarray, values: np.ndarray, hard: np.ndarray
-) -> tuple[int, int, int, int, int, int]:
+) -> tuple[int, np.uint64, int, int, int, np.uint64]:
     """Split lines into (id, value) pairs. `text` must end with a line end.
 
     A plain decimal up to 2^53 without its point is one exact integer over one exact power of
@@ -61,8 +61,8 @@ def scan(
             at, number = _digits(text, at, _U(0))
             if text[at] == _COLON and at > token:
                 if number > _U(MAX_FEATURE_ID) or at - token > _U(18):
-                    return n_rows, 0, 0, line, HUGE_ID, np.int64(token)
-                feature = np.int64(number)
+                    return n_rows, _U(0), 0, line, HUGE_ID, token
+                feature = int(np.int64(number))
                 at += _ONE
             elif (
                 text[token] | 32 == _Q
@@ -72,7 +72,7 @@ def scan(
             ):
                 at = token + _U(4)
                 if qid_end or _ends_token(text[at]):
-                    return n_rows, 0, 0, line, BAD_TOKEN, np.int64(token)
+                    return n_rows, _U(0), 0, line, BAD_TOKEN, token
                 qid_start = at
                 while not _ends_token(text[at]):
                     at += _ONE
@@ -81,10 +81,10 @@ def scan(
             elif opening:
                 feature, at = LABEL, token
             else:
-                return n_rows, 0, 0, line, BAD_TOKEN, np.int64(token)
+                return n_rows, _U(0), 0, line, BAD_TOKEN, token
             opening = False
             if last_line[_U(feature - LABEL)] == line + 1:
-                return n_rows, 0, 0, line, REPEATED_ID, np.int64(token)
+                return n_rows, _U(0), 0, line, REPEATED_ID, token
             last_line[_U(feature - LABEL)] = line + 1
 
             start = at
@@ -122,7 +122,7 @@ def scan(
         if at < size and text[at - _ONE] == _CR and text[at] == _LF:
             at += _ONE
         line += 1
-    return n_rows, np.int64(n_values), n_hard, line, 0, 0
+    return n_rows, n_values, n_hard, line, 0, at
 
 
 @njit(cache=True, nogil=True)
