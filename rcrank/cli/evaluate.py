@@ -251,7 +251,7 @@ def _describe_lists(findings: Findings) -> list[str]:
 
 
 def _spelled(table: "pd.DataFrame") -> str:
-    return table.to_string(index=False, na_rep="-", float_format="{:.4f}".format)
+    return table.to_string(index=False, na_rep="-", float_format="{:z.4f}".format)
 
 
 def _records(table: "pd.DataFrame") -> list[dict[str, Any]]:
