@@ -41,10 +41,8 @@ def finite_anchor(
     left = stiffness / (stiffness + number("anchor", anchor, np.inf))
     modes = change.path.modes[:, :c]
     # The modes are orthogonal in the anchor's norm.
-    squares = (modes * (modes if space == "euclidean" else modes @ problem.covariance[:c, :c])).sum(
-        1
-    )
-    squares = squares.clip(min=0)
+    weighted = modes if space == "euclidean" else modes @ problem.covariance[:c, :c]
+    squares = (modes * weighted).sum(axis=1).clip(min=0)
     lean = change.pull - change.bend.sum(axis=1)
     a, b, rho = np.abs(lean).sum(), np.abs(change.bend).sum(), left.max()
     gain = 2 * change.pull.sum() - change.bend.sum()

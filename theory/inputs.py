@@ -80,11 +80,16 @@ def gaussian(covariance: Any, beta: Any) -> tuple[Floats, Floats, Floats]:
         )
     matrix = finite("covariance", (matrix + matrix.T) / 2)
     eigenvalues = np.linalg.eigvalsh(matrix).astype(np.float64)
-    if eigenvalues[0] < -ROUNDING * eigenvalues[-1] or (matrix.diagonal() < 0).any():
-        raise ValueError(
-            "covariance is not positive semidefinite: its smallest eigenvalue is "
-            f"{eigenvalues[0]:.3g}. No features have these variances and correlations together."
-        )
+    if eigenvalues[0] <= ROUNDING * eigenvalues[-1]:
+        # Judged at unit variances, or one huge variance would excuse any fault in the rest.
+        units = np.where(spread > 0, spread, 1)
+        scaled = np.linalg.eigvalsh(matrix / units / units[:, None])
+        if scaled[0] < -ROUNDING * scaled[-1]:
+            raise ValueError(
+                "covariance is not positive semidefinite: at unit variances its smallest "
+                f"eigenvalue is {scaled[0]:.3g}. No features have these variances and "
+                "correlations together."
+            )
     return matrix, beta, eigenvalues
 
 

@@ -5,8 +5,8 @@ from matplotlib.colors import LinearSegmentedColormap, SymLogNorm
 from matplotlib.figure import Figure
 
 from rcrank.report.style import MUTED, PALETTE, new_figure
+from rcrank.report.theory_text import SPACE_NAMES
 
-_SPACE_NAMES = {"euclidean": "Euclidean anchor", "prediction": "Prediction-space anchor"}
 _HURTS_TO_HELPS = LinearSegmentedColormap.from_list("gain", [PALETTE[1], "white", PALETTE[0]])
 
 
@@ -21,7 +21,7 @@ def pareto_figure(
         sharex=True,
         sharey=True,
     )
-    for axes, (space, name) in zip(panels, _SPACE_NAMES.items(), strict=True):
+    for axes, (space, name) in zip(panels, SPACE_NAMES.items(), strict=True):
         curve, chosen = pareto[pareto.space == space], best[best.space == space]
         points = curve.dropna()
         axes.plot(

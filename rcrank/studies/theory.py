@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from itertools import product
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -12,6 +13,8 @@ from rcrank.files import PathLike, atomic_folder
 from rcrank.report import theory as figures
 from rcrank.report.csv import write_csv
 from rcrank.report.style import save_figure
+from rcrank.report.theory_text import findings_text
+from theory.inputs import number
 from theory.path import SPACES
 from theory.targets import TargetLike
 
@@ -30,6 +33,9 @@ class TheoryStudy:
     tables: dict[str, pd.DataFrame]
     target: str
     ridge: float
+
+    def __str__(self) -> str:
+        return findings_text(self.tables, self.target)
 
     def plot(self) -> dict[str, Figure]:
         tables = self.tables
@@ -63,7 +69,7 @@ def study_theory(
     """`budget` is a share of the label variance that the model with no anchor explains."""
     depth = _depth_table(problem, target, steps, learning_rate)
     explained = problem.source_risk(0 * problem.beta) - problem.source_risk(problem.full())
-    allowed = budget * max(explained, 0)
+    allowed = number("budget", budget) * max(explained, 0)
     best = {space: theory.best_anchor(problem, allowed, target, space) for space in SPACES}
     weights = {"full": problem.full(), "content_only": problem.content_only()}
     weights |= {f"best_{space}": choice.weights for space, choice in best.items()}
@@ -104,9 +110,9 @@ def help_map(ridge: float) -> pd.DataFrame:
     return pd.DataFrame(cells, columns=["target", "correlation", "strength", "gain"])
 
 
-def _frame(curve: tuple) -> pd.DataFrame:
+def _frame(curve: Any) -> pd.DataFrame:
     """A curve's setting and its two risks."""
-    return pd.DataFrame(dict(zip(curve._fields[:3], curve, strict=False)))  # type: ignore[attr-defined]
+    return pd.DataFrame(dict(zip(curve._fields[:3], curve, strict=False)))
 
 
 def _pareto_table(
