@@ -29,6 +29,10 @@ _STYLES = {
 }
 _AMOUNT = r"^-?[$€£¥₹] ?-?[\d.,]+$|^-?[\d.,]+ ?[%$€£¥₹]$|^-?[\d.,]+ \pL{1,4}$|^-?\d+[.,]\d+\pL+$"
 _SAMPLE = 2000
+_NOT_NUMBERS = (
+    "Correct or empty the cell. If the column holds no numbers, name it with --drop or "
+    "--categorical (for a catalogue, --categories); Python takes the same names."
+)
 
 
 def refuse(column: pd.Series, bad: Mask, cause: str) -> NoReturn:
@@ -68,7 +72,7 @@ def typed(column: pd.Series) -> pd.Series:
     if len(sample) == 0:
         sample = _blank_missing(text).drop_null()
     if len(sample) and matches(sample, "^(?i:true|false)$").mean() >= 0.5:
-        numbers = to_numbers(column)
+        numbers = to_numbers(column, _NOT_NUMBERS)
         return _like(column, numbers if np.isnan(numbers).any() else numbers.astype(bool))
     if len(sample) and matches(sample, "|".join([*_STYLES.values(), _AMOUNT])).mean() < 0.5:
         return to_words(column)
@@ -78,10 +82,10 @@ def typed(column: pd.Series) -> pd.Series:
         filled = _blank_missing(text).drop_null()
         if matches(filled, r"^-?\d+$").all() and matches(filled, r"^0\d|\d{16}").any():
             return _like(column, _blank_missing(text).to_pandas().array)
-    return _like(column, to_numbers(column))
+    return _like(column, to_numbers(column, _NOT_NUMBERS))
 
 
-def to_numbers(column: pd.Series) -> Floats:
+def to_numbers(column: pd.Series, remedy: str = "Correct the cell.") -> Floats:
     """Floats, NaN where missing. A cell that is no number is refused."""
     if column.dtype.kind in "biuf":
         return column.to_numpy(dtype=np.float64, na_value=np.nan)
@@ -96,12 +100,7 @@ def to_numbers(column: pd.Series) -> Floats:
     misfits = {style: filled & ~matches(text, pattern) for style, pattern in _STYLES.items()}
     best = min(misfits, key=lambda style: (misfits[style].sum(), style != mark))
     if misfits[best].any():
-        refuse(
-            column,
-            misfits[best],
-            "which is not a plain number. Correct or empty the cell. If the column holds no "
-            "numbers, name it with --categorical or --drop (categorical=, drop= in Python).",
-        )
+        refuse(column, misfits[best], f"which is not a plain number. {remedy}")
     if mark not in _STYLES and not any(misfit.any() for misfit in misfits.values()):
         doubtful = matches(text, "[.,]" if mark else ",")
         if doubtful.any():

@@ -39,11 +39,13 @@ class _Layout:
 def read_cells(source: Source, *, header: bool | None, encoding: str) -> pd.DataFrame:
     """Every cell as trimmed text, indexed by line number."""
     text = bytearray()
-    for block in source.blocks():
-        text += _as_utf8(source, block, encoding, text)
+    for block in source.blocks(encoding):
+        text += block
     layout = _find_layout(source, text, header)
     if layout.separator == _UNIT:
         text = text.replace(b"::", _UNIT.encode())
+    else:
+        text = _trim_before_quotes(text, layout.separator)
     table, lines = _split(source, text, layout)
     del text
     columns, filled = table.columns, np.zeros(len(table), bool)
@@ -51,8 +53,6 @@ def read_cells(source: Source, *, header: bool | None, encoding: str) -> pd.Data
     blanks = pa.array(["", "NULL", "\\N"], pa.large_string())
     for position, cells in enumerate(columns):
         cells = pc.utf8_trim_whitespace(cells)
-        if layout.separator != _UNIT and pc.any(pc.starts_with(cells, '"')).as_py():
-            cells = pc.replace_substring_regex(cells, '^"([^"]*)"$', r"\1")  # As in: a, "b"
         blank = pc.is_in(cells, blanks)
         columns[position] = pc.if_else(blank, None, cells) if pc.any(blank).as_py() else cells
         filled |= ~blank.to_numpy()
@@ -73,28 +73,23 @@ def read_cells(source: Source, *, header: bool | None, encoding: str) -> pd.Data
     return frame
 
 
-def _as_utf8(source: Source, block: bytes, encoding: str, before: bytearray) -> bytes:
-    try:
-        return block.decode(encoding).encode()
-    except LookupError:
-        raise InputError(f"The encoding {encoding!r} is unknown. Try utf-8 or cp1252.") from None
-    except UnicodeDecodeError as error:
-        line = before.count(b"\n") + block.count(b"\n", 0, error.start) + 1
-        raise InputError(
-            f"{source}, line {line}: this is not {encoding} text. Save the file as CSV in UTF-8, "
-            "or give its encoding, such as --encoding cp1252 (encoding= in Python)."
-        ) from None
+def _trim_before_quotes(text: bytearray, separator: str) -> bytearray:
+    """Turn `a, "b, c"` into `a,"b, c"`: Arrow sees a quote only at the very start of a cell."""
+    if separator == " " or f'{separator} "'.encode() not in text:
+        return text
+    quoted_cell = rb'(?<![^%b\r\n]) *+("(?:[^"]++|"")*+")' % re.escape(separator).encode()
+    return bytearray(re.sub(quoted_cell, rb"\1", text))
 
 
 def _find_layout(source: Source, text: bytearray, header: bool | None) -> _Layout:
     lines = [line.decode(errors="ignore") for line in text[: 4 << 20].splitlines()[:_SAMPLE_ROWS]]
-    samples = {separator: _sample(source, lines, separator) for separator in _SEPARATORS}
+    samples = {separator: _sample(lines, separator) for separator in _SEPARATORS}
     separator = max(samples, key=lambda candidate: _fit(samples[candidate]))
     rows = samples[separator]
     if not rows:
         raise InputError(f"{source} is empty. Export it again, with its data.")
     if _width(rows) == 1:
-        spaced = _sample(source, lines, " ")
+        spaced = _sample(lines, " ")
         separator, rows = (" ", spaced) if _fit(spaced)[2] == 1 else (",", samples[","])
     width = _width(rows)
     if width > MAX_COLUMNS:
@@ -123,13 +118,18 @@ def _find_layout(source: Source, text: bytearray, header: bool | None) -> _Layou
     return _Layout(separator, names, first_line, marks.pop() if len(marks) == 1 else unproved)
 
 
-def _sample(source: Source, lines: list[str], separator: str) -> Rows:
+def _sample(lines: list[str], separator: str) -> Rows:
     text = io.StringIO("\n".join(lines).replace("::", _UNIT if separator == _UNIT else "::"))
-    reader = csv.reader(text, delimiter=separator, quotechar=None if separator == _UNIT else '"')
+    reader = csv.reader(
+        text,
+        delimiter=separator,
+        quotechar=None if separator == _UNIT else '"',
+        skipinitialspace=separator != " ",
+    )
     rows, line = [], 1
     try:
         for cells in reader:
-            if any(trimmed := [cell.strip().strip('"') for cell in cells]):
+            if any(trimmed := [cell.strip() for cell in cells]):
                 rows.append((line, trimmed))
             line = reader.line_num + 1
     except csv.Error:

@@ -53,11 +53,27 @@ class Schema:
         found = (self._position(one, role) for one in (features if several else [features]))
         return tuple(dict.fromkeys(found))
 
+    def select(self, frame: pd.DataFrame) -> pd.DataFrame:
+        """These features of `frame`, in order. One that a LETOR file never mentions is 0."""
+        if frame.columns.equals(self._index):
+            return frame
+        frame = frame.set_axis(_unique_names(frame), axis=1)
+        missing = self._index.difference(frame.columns, sort=False).tolist()
+        if frame.attrs.get("omitted_is_zero"):
+            missing = [name for name in missing if not re.fullmatch(r"f\d+", name)]
+        if missing:
+            raise InputError(
+                f"The data lacks {len(missing)} of the model's features: "
+                f"{', '.join(map(repr, missing[:8]))}. Columns are matched by name; add or "
+                "rename them."
+            )
+        return frame.reindex(columns=self._index, fill_value=0.0)
+
     def encode(self, X: Any) -> np.ndarray:
         """A float32 or float64 matrix in this schema's order. It may be X's own memory."""
         table = _native(X)
         if isinstance(table, pd.DataFrame) and self.named:
-            table = self._by_name(table)
+            table = self.select(table)
         elif table.shape[1] != len(self.names):
             raise InputError(
                 f"X has {table.shape[1]} columns, but the model was trained on "
@@ -103,21 +119,6 @@ class Schema:
                 remedy = "X has no column names: give 0-based positions, or pass a DataFrame."
             raise InputError(f"{role} feature {feature!r} is not a column of X. {remedy}")
         return self.names.index(feature)
-
-    def _by_name(self, frame: pd.DataFrame) -> pd.DataFrame:
-        if frame.columns.equals(self._index):
-            return frame
-        frame = frame.set_axis(_unique_names(frame), axis=1)
-        missing = self._index.difference(frame.columns, sort=False).tolist()
-        if frame.attrs.get("omitted_is_zero"):
-            missing = [name for name in missing if not re.fullmatch(r"f\d+", name)]
-        if missing:
-            raise InputError(
-                f"The data lacks {len(missing)} of the model's features: "
-                f"{', '.join(map(repr, missing[:8]))}. Columns are matched by name; add or "
-                "rename them."
-            )
-        return frame.reindex(columns=self._index, fill_value=0.0)
 
     def _numbers(self, position: int, column: pd.Series) -> np.ndarray:
         if position in self.categories:

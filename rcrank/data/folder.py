@@ -16,6 +16,7 @@ from rcrank.files import PathLike
 
 DESCRIPTION = "dataset.json"
 _VERSION = 1
+_PART_LISTS = (["train", "valid", "test"], ["train", "test"])
 
 
 def write_split(split: Split, folder: PathLike) -> None:
@@ -63,8 +64,14 @@ def description_of(source: Source) -> dict[str, Any] | None:
         raise InputError(f"{file} is damaged ({error}). Prepare the folder again.") from None
     if not isinstance(description, dict) or "exposure" not in description:
         return None  # Another program's file of the same name.
-    if description.get("version") != _VERSION:
-        raise InputError(f"{file} is from another version of rcrank. Prepare the folder again.")
+    version = description.get("version")
+    if isinstance(version, int) and version > _VERSION:
+        raise InputError(
+            f"{file} was written by a newer rcrank: its format is version {version}, and this "
+            f"one reads up to {_VERSION}. Upgrade rcrank; the folder needs no change."
+        )
+    if version != _VERSION or description.get("parts") not in _PART_LISTS:
+        raise InputError(f"{file} is damaged (no version or parts). Prepare the folder again.")
     return description
 
 

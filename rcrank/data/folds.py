@@ -27,9 +27,11 @@ def find_folds(path: PathLike) -> list[Fold]:
     for file in list_files(path):
         name = file.plain_name
         for part, pattern in _PARTS.items():
-            if re.fullmatch(pattern, name.stem.lower()) and name.suffix.lower() in _DATA_SUFFIXES:
-                if (other := folders[name.parent].setdefault(part, file)) is not file:
-                    raise InputError(f"{other} and {file} could each be the {part} part. Keep one.")
+            fits = (
+                re.fullmatch(pattern, name.stem.lower()) and name.suffix.lower() in _DATA_SUFFIXES
+            )
+            if fits and (other := folders[name.parent].setdefault(part, file)) is not file:
+                raise InputError(f"{other} and {file} could each be the {part} part. Keep one.")
     numbered = {
         folder: int(match[1])
         for folder in folders
@@ -44,9 +46,9 @@ def find_folds(path: PathLike) -> list[Fold]:
             f"{path} holds several data sets, such as {chosen[0]} and {chosen[-1]}. Give one."
         )
     chosen.sort(key=lambda folder: numbered.get(folder, 0))
-    if len(chosen) == 1 and len(folders[chosen[0]]) == 1 and not numbered:
-        if not description_of(next(iter(folders[chosen[0]].values()))):
-            return []  # Such as train.zip, which holds train.txt.
+    parts = [file for folder in chosen for file in folders[folder].values()]
+    if len(parts) == 1 and not numbered and not description_of(parts[0]):
+        return []  # Such as train.zip, which holds train.txt.
     return [_complete(folders[folder], folder) for folder in chosen]
 
 

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from rcrank.data.ranking_data import Floats, Ints
+from rcrank.data.times import to_seconds
 from rcrank.errors import InputError
 
 # 2^label must stay far inside float32, in which gradients are taken.
@@ -98,8 +99,6 @@ def seconds(time: Any, n_rows: int) -> Floats:
     """One time per row, as a number. Numbers are kept as they are: only order and spacing count."""
     flat = per_row("time", time, n_rows)
     if flat.dtype.kind not in "iuf":
-        from rcrank.data.times import to_seconds
-
         flat = to_seconds(flat, "time")
     return numbers("time", flat, n_rows)
 

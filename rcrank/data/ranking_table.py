@@ -1,5 +1,6 @@
 """Turn a table into ranking data: give columns their roles, and choose the features."""
 
+import unicodedata
 import warnings
 from collections.abc import Callable
 from typing import Any
@@ -17,7 +18,12 @@ from rcrank.data.times import to_seconds
 from rcrank.errors import InputError
 
 MAX_CATEGORIES = 1000
-_DATE = r"\d{4}[-/]\d\d?[-/]\d|\d\d?[-/.]\d\d?[-/.]\d{4}|\d\d?[ -][A-Za-z]{3,9}[ -]\d{4}"
+_DATE = (
+    r"\d{4}[-/]\d\d?[-/]\d|\d\d?[-/.]\d\d?[-/.]\d{4}|\d\d?/\d\d?/\d\d\b"
+    r"|\d\d?[ -][A-Za-z]{3,9}[ -]\d{4}|[A-Za-z]{3,9} \d\d?, \d{4}"
+)
+_EPOCH_SECONDS = (9.5e8, 2.2e9)  # 2000 to 2040.
+_FEWEST_TO_JUDGE = 20
 
 
 def from_table(frame: pd.DataFrame, options: ReadOptions) -> RankingData:
@@ -53,12 +59,13 @@ def from_table(frame: pd.DataFrame, options: ReadOptions) -> RankingData:
             continue
         reason = None if name in wanted else suspicion(name)
         if reason is None:
-            column = _feature(frame[name], name in asked["categorical"], name in wanted)
-            reason = None if name in wanted else _unfit(column, y, qid)
+            values = _feature(frame[name], name in asked["categorical"], name in wanted)
+            reason = None if name in wanted else _unfit(values, y, qid)
         if reason:
             left_out[name] = reason
         else:
-            features[name] = column.array
+            features[name] = values.array
+            _warn_of_twins(source, values)
     if not options.schema and not asked["features"]:
         guessed = {
             name: f"read as the {role}"
@@ -107,6 +114,12 @@ def _assign_roles(
 def _unclear(frame: pd.DataFrame, role: str, found: list[str]) -> InputError:
     names = list(frame.columns)
     what = "query id" if role == "qid" else role
+    if role == "qid" and not found and (users := usual_columns("user", names)):
+        return InputError(
+            f"{frame.attrs['source']} has no query id, only the user id {users[0]!r}. If each "
+            f"user's rows are one list to rank, pass --qid {users[0]} (qid= in Python). If this "
+            "is a log of what users chose, turn it into lists with `rcrank prepare`."
+        )
     if found:
         cause = f"{' and '.join(map(repr, found))} could each be the {what}"
     elif names[0] == "1":
@@ -192,8 +205,11 @@ def _unfit(column: pd.Series, y: Floats, qid: np.ndarray) -> str | None:
     if column.dtype.kind not in "biuf":
         return "neither numbers nor text"
     values = cells.to_numbers(column)
-    if words(name).endswith("time") and (values > 6e8).mean() > 0.5:
+    if _is_epoch(values) or (words(name).endswith("time") and (values > 6e8).mean() > 0.5):
         return "a time"
+    # A ranker's own order, such as bm25_rank, is a feature even where it sorted the file.
+    if not words(name).endswith("rank") and _counts_rows(values, qid):
+        return "it counts the rows, as a position or a row number does"
     # Revenue, say, is set only on rows with a click. Chance would not do that so many times.
     is_set, relevant = np.abs(values) > 0, y > 0
     if not (is_set & ~relevant).any() and relevant.mean() ** is_set.sum() < 1e-9:
@@ -201,13 +217,43 @@ def _unfit(column: pd.Series, y: Floats, qid: np.ndarray) -> str | None:
     return None
 
 
+def _is_epoch(values: Floats) -> bool:
+    low, high = np.fmin.reduce(values), np.fmax.reduce(values)
+    first, last = _EPOCH_SECONDS
+    return any(first * unit < low <= high < last * unit for unit in (1, 1e3, 1e6, 1e9))
+
+
+def _counts_rows(values: Floats, qid: np.ndarray) -> bool:
+    """Whether, within every query, each row holds one more than the row before it."""
+    head = slice(10_000)
+    steps = np.diff(values[head])[qid[head][1:] == qid[head][:-1]]
+    return len(steps) >= _FEWEST_TO_JUDGE and bool((steps == 1).all())
+
+
+def _warn_of_twins(source: str, column: pd.Series) -> None:
+    """Acme and ACME may be one brand, but mA and MA are not one unit: tell, and do not merge."""
+    if not isinstance(column.dtype, pd.CategoricalDtype):
+        return
+    seen: dict[str, str] = {}
+    for label in map(str, column.cat.categories):
+        twin = seen.setdefault(unicodedata.normalize("NFKC", label).casefold().rstrip("."), label)
+        if twin != label:
+            warnings.warn(
+                f"{source}: {column.name} holds both {twin!r} and {label!r}, which count as two "
+                "categories. If they are one, spell them alike.",
+                stacklevel=5,
+            )
+            return
+
+
 def _report(source: str, left_out: dict[str, str], *, found_features: bool) -> None:
     if not left_out:
         return
     listed = [f"{name} ({reason})" for name, reason in left_out.items()]
+    shown = ", ".join(listed[:30]) + ", ..." * (len(listed) > 30)
     message = (
-        f"{source}: left out of the features: {', '.join(listed[:30])}{', ...' * (len(listed) > 30)}"
-        ". To use one, name it with --keep or --categorical; --drop leaves it out quietly "
+        f"{source}: left out of the features: {shown}. "
+        "To use one, name it with --keep or --categorical; --drop leaves it out quietly "
         "(keep=, categorical=, drop= in Python)."
     )
     if not found_features:

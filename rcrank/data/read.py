@@ -1,10 +1,11 @@
 """Read ranking data from whatever the user has: LETOR text, a table, or a folder of parts."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from rcrank.data import mslr
 from rcrank.data.features import Schema
@@ -16,6 +17,7 @@ from rcrank.data.ranking_table import from_table
 from rcrank.data.read_options import ReadOptions
 from rcrank.data.roles import ROLES
 from rcrank.data.sources import Source, one_file, within_memory
+from rcrank.data.splits import LazySplits
 from rcrank.data.tables import Column, find_column, read_table
 from rcrank.errors import InputError, check_choice, check_number
 from rcrank.files import PathLike
@@ -59,29 +61,15 @@ def read_splits(path: PathLike, **options: Any) -> Sequence[Split] | None:
     A split is read each time it is asked for and is not kept, so one is in memory at a time.
     """
     folds = find_folds(path)
-    return _LazySplits(folds, ReadOptions.of(options)) if folds else None
+    settings = ReadOptions.of(options)
+    return LazySplits(len(folds), lambda n: _read_fold(folds[n], settings)) if folds else None
 
 
-@dataclass(frozen=True)
-class _LazySplits(Sequence[Split]):
-    folds: list[Fold]
-    options: ReadOptions
-
-    def __len__(self) -> int:
-        return len(self.folds)
-
-    def __getitem__(self, index: Any) -> Any:
-        if isinstance(index, slice):
-            return replace(self, folds=self.folds[index])
-        fold = self.folds[index]
-        train = _read_file(fold["train"], self.options, in_fold=True)
-        alike = replace(self.options, schema=self.options.schema or Schema.of(train.X))
-        valid = _read_file(fold["valid"], alike, in_fold=True) if "valid" in fold else None
-        return Split(train, valid, _read_file(fold["test"], alike, in_fold=True))
-
-    def __iter__(self) -> Any:
-        # Sequence's own iterator would hold one split while it reads the next.
-        return map(self.__getitem__, range(len(self)))
+def _read_fold(fold: Fold, options: ReadOptions) -> Split:
+    train = _read_file(fold["train"], options, in_fold=True)
+    alike = replace(options, schema=options.schema or Schema.of(train.X))
+    valid = _read_file(fold["valid"], alike, in_fold=True) if "valid" in fold else None
+    return Split(train, valid, _read_file(fold["test"], alike, in_fold=True))
 
 
 def _read_file(source: Source, options: ReadOptions, *, in_fold: bool = False) -> RankingData:
@@ -117,7 +105,9 @@ def _select(data: RankingData, source: Source, options: ReadOptions) -> RankingD
                 f"{source} is not a plain table: its format says what each column is. "
                 f"Leave out --{role} ({role}= in Python)."
             )
-    if options.schema or not (options.features or options.drop):
+    if options.schema:
+        return _with_features(data, options.schema.select(data.X))
+    if not (options.features or options.drop):
         return data
 
     def find(column: Column, option: str) -> str:
@@ -126,15 +116,15 @@ def _select(data: RankingData, source: Source, options: ReadOptions) -> RankingD
 
     dropped = {find(column, "drop") for column in options.drop}
     chosen = [find(column, "features") for column in options.features] or data.X.columns
-    names = [name for name in dict.fromkeys(chosen) if name not in dropped]
-    X = data.X[names]
+    return _with_features(data, data.X[[n for n in dict.fromkeys(chosen) if n not in dropped]])
+
+
+def _with_features(data: RankingData, X: pd.DataFrame) -> RankingData:
     X.attrs = {}  # A feature that was left out is not zero.
     cold = data.cold_value
     return replace(
         data,
         X=X,
-        exposure=tuple(name for name in data.exposure if name in names),
-        cold_value={n: v for n, v in cold.items() if n in names}
-        if isinstance(cold, dict)
-        else cold,
+        exposure=tuple(name for name in data.exposure if name in X),
+        cold_value={n: v for n, v in cold.items() if n in X} if isinstance(cold, dict) else cold,
     )

@@ -43,14 +43,26 @@ _USUAL = {
 ROLES = tuple(_USUAL)
 
 _OUTCOME_KEYS = {*" ".join(_USUAL["label"]).split(), "revenue", "grossbookingsusd", "reward"}
+_THINGS = (
+    "query|search|session|request|impression|user|customer|visitor|item|product|doc|document"
+    "|listing|order|seller|shop|store|row|url|event"
+)
+_SHOWN = (
+    "display|displayed|shown|result|list|serp|search|item|listing|ad|click|original|logged"
+    "|impression|rank"
+)
 _NOT_FEATURES = {
-    "an id": r"(.* )?(id|ids|uid|uuid|guid|qid|idx)|id .*|unnamed \d+|index( level \d+)?|level 0"
-    r"|row( num| number| no)?|key|session|group|doc|document|fold|split",
-    "a position": r"((display|displayed|shown|result|list|serp|search|item|page(?= pos)|original"
-    r"|logged|impression) )?(rank|ranking|position|pos|slot)",
-    "a time": r"(?!.*\b(since|to|until)\b)(.* )?(timestamp|datetime|date|ts|epoch|at)|day|week|dt",
+    "an id": r"(.* )?(id|ids|uid|uuid|guid|qid|idx)( ?\d)?|id .*|unnamed \d+|index( level \d+)?"
+    r"|level 0|row|key|session|group|doc|document|fold|split|isbn(1[03])?|ean|upc|gtin|[pc]id"
+    rf"|({_THINGS}) ?(id|no|num|number|key|code|hash)",
+    "a position": rf"(({_SHOWN}|page(?= pos)) )*(rank|ranking|position|pos|slot)"
+    r"( index| (in|on) (list|page|results?|serp|search|query)| [01] based)?|result index",
+    "a time": r"(.* )?(timestamp|datetime|date|ts|epoch|unix ?time)( (utc|local|[mun]?s|key))?"
+    r"|.*ed (at|on)|date \w+ed|created|time (utc|local)|day|week|dt|ds|datekey|yyyymmdd",
     "a row weight or a feature?": r"weights?",
 }
+# Made from an id, a position or a time, but an ordinary feature: has_id, days_since_date.
+_DERIVED = r"\b(is|has|same|match(es)?|count|since|to|until|diff|avg|mean)\b|^(num|n) "
 _KINDS = {
     "qid": "an id",
     "item": "an id",
@@ -58,7 +70,7 @@ _KINDS = {
     "time": "a time",
     "position": "a position",
 }
-_FREE_TEXT = r"(.* )?(query|keywords?|title|description|text|url|comments?|notes?)"
+_FREE_TEXT = r"(.* )?(query|keywords?|title|description|text|url|comments?|notes?|remarks?)"
 
 
 def usual_columns(role: str, names: list[str]) -> list[str]:
@@ -74,6 +86,8 @@ def suspicion(name: str) -> str | None:
     """Why a column of this name should not be a feature unasked, if there is a reason."""
     if name_key(name) in _OUTCOME_KEYS:
         return "another outcome"
+    if re.search(_DERIVED, words(name)):
+        return None
     for kind, pattern in _NOT_FEATURES.items():
         if re.fullmatch(pattern, words(name)):
             return kind

@@ -1,6 +1,7 @@
 """The bytes of a file, plain, compressed or inside a zip, in blocks of whole lines."""
 
 import bz2
+import codecs
 import gzip
 import io
 import lzma
@@ -89,10 +90,13 @@ class Source:
                     )
                 yield chunk
 
-    def blocks(self) -> Iterator[bytes]:
-        """Blocks of whole lines. Every line ends in LF, CRLF or CR, the last one too."""
+    def blocks(self, encoding: str | None = None) -> Iterator[bytes]:
+        """Blocks of whole lines. Every line ends in LF, CRLF or CR, the last one too.
+
+        Given the file's encoding, they are checked and come as UTF-8.
+        """
         rest = b""
-        for number, chunk in enumerate(self.chunks()):
+        for number, chunk in enumerate(self._as_utf8(encoding) if encoding else self.chunks()):
             if number == 0:
                 chunk = chunk.removeprefix(b"\xef\xbb\xbf")
             # A CR in the last byte may be half of a CRLF.
@@ -107,6 +111,25 @@ class Source:
             rest = chunk[cut:] if cut else rest + chunk
         if rest:
             yield rest + b"\n"
+
+    def _as_utf8(self, encoding: str) -> Iterator[bytes]:
+        line = 1
+        try:
+            "a".encode(encoding)  # Not every codec is for text.
+            for text in codecs.iterdecode(self.chunks(), encoding):
+                line += text.count("\n")
+                yield text.encode()
+        except LookupError:
+            raise InputError(
+                f"The encoding {encoding!r} is unknown. Try utf-8 or cp1252."
+            ) from None
+        except UnicodeError as error:
+            if isinstance(error, UnicodeDecodeError):
+                line += error.object.count(b"\n", 0, error.start)
+            raise InputError(
+                f"{self}, line {line}: this is not {encoding} text. Save the file in UTF-8, or "
+                "give its encoding, such as --encoding cp1252 or utf-16 (encoding= in Python)."
+            ) from None
 
 
 def list_files(path: PathLike) -> list[Source]:

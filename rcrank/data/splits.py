@@ -1,6 +1,6 @@
 """Folds and hold-outs: by time where the data has one, otherwise by query. No query is cut."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -22,7 +22,14 @@ class LazySplits(Sequence[Split]):
         return self._count
 
     def __getitem__(self, fold: Any) -> Any:
-        return self._build(range(self._count)[fold])
+        chosen = range(self._count)[fold]
+        if isinstance(chosen, range):
+            return LazySplits(len(chosen), lambda n: self._build(chosen[n]))
+        return self._build(chosen)
+
+    def __iter__(self) -> Iterator[Split]:
+        # Sequence's own iterator would hold one split while it builds the next.
+        return map(self._build, range(self._count))
 
 
 def make_splits(

@@ -7,7 +7,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from rcrank.data.cells import clean, is_text, to_words, typed
+from rcrank.data.cells import clean, to_words, typed
 from rcrank.data.delimited import read_cells
 from rcrank.data.sources import Source, one_file, within_memory
 from rcrank.errors import InputError, check_choice, suggest
@@ -74,6 +74,10 @@ def read_parquet(source: Source) -> pd.DataFrame:
             table = parquet.read()
         # Through floats, 64-bit ids with a gap among them would be rounded.
         frame = table.to_pandas(split_blocks=True, date_as_object=False, integer_object_nulls=True)
+        # Arrow restores categories of text, but not those of numbers.
+        for column in (table.schema.pandas_metadata or {}).get("columns", ()):
+            if column["pandas_type"] == "categorical" and column["name"] in frame.columns:
+                frame[column["name"]] = frame[column["name"]].astype("category")
     except MemoryError:
         raise
     except (pa.ArrowException, OSError, ValueError) as error:
@@ -90,7 +94,7 @@ def read_parquet(source: Source) -> pd.DataFrame:
         raise InputError(f"{source} has no rows. Export it again, with its data.")
     for name in frame.columns[frame.dtypes == "object"]:
         kind = pd.api.types.infer_dtype(frame[name])
-        if kind in ("integer", "boolean", "decimal") and not is_text(frame[name]):
+        if kind in ("integer", "boolean", "decimal"):
             huge = kind == "integer" and frame[name].dropna().abs().max() > 2**53
             frame[name] = frame[name].astype("string" if huge else float)
     frame.index = pd.RangeIndex(1, len(frame) + 1, name="row")

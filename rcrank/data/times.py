@@ -16,6 +16,7 @@ from rcrank.errors import InputError
 _PER_SECOND = {"s": 1.0, "ms": 1e3, "us": 1e6, "ns": 1e9}
 _DAY = 86_400
 _SPREADSHEET_1970 = 25_569
+_SERIAL_DAYS = (32_874, 54_789)  # 1990 to 2050.
 _COMPACT = {8: "%Y%m%d", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}
 _NUMERIC_DATE = r"^(\d{1,2})[-/.](\d{1,2})[-/.](\d{4}|\d\d)\b,?"
 _REMEDY = "Give the format, such as --time-format '%d/%m/%Y %H:%M' (time_format= in Python)."
@@ -77,6 +78,13 @@ def _from_numbers(column: pd.Series, unit: str | None) -> Floats:
             dates = _parse(pd.Series(distinct.astype(np.int64).astype(str)), pattern)
             if not np.isnan(dates).any() and not (distinct % 1).any():
                 return np.where(known, dates[codes], np.nan)
+    if known.sum() > 2 and _SERIAL_DAYS[0] <= low <= high < _SERIAL_DAYS[1]:
+        refuse(
+            column,
+            known,
+            "which may be a spreadsheet's serial day. Give --time-format excel if so, or else "
+            "the unit: days or s (time_format= in Python).",
+        )
     # 1e11 is the year 5138 in seconds and 1973 in milliseconds, and so on for each unit.
     per_second = 1000.0 ** np.searchsorted([1e11, 1e14, 1e17], high, side="right")
     coarser = known & (size > 6e8) & (size < 4e6 * per_second)
@@ -153,6 +161,8 @@ def _parse(text: pd.Series, pattern: str | None) -> Floats:
         stamps = pd.to_datetime(text, format=pattern, utc=True, errors="coerce")
     except ValueError as error:
         raise InputError(f"The time format {pattern!r} is not valid: {error}.") from None
+    if pattern:
+        stamps = stamps.mask(text.isin(["now", "today"]))  # pandas would read the clock.
     instants = stamps.dt.tz_localize(None).to_numpy(dtype="datetime64[us]")
     return np.where(np.isnat(instants), np.nan, instants.view(np.int64) / 1e6)
 

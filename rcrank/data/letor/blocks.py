@@ -46,7 +46,7 @@ def parse_block(block: bytes) -> Block:
     ids, values = np.empty(most, np.int32), np.empty(most)
     n_rows, n_values, n_hard, n_lines, fault, at = kernels.scan(text, rows, ids, values, hard)
     if fault:
-        raise LineError(n_lines, _explain(fault, _token(block, at)))
+        raise LineError(n_lines, _explain(fault, _token(block, int(at))))
     rows, ids, values, hard = rows[:n_rows], ids[:n_values], values[:n_values], hard[:n_hard]
     lines, ends = (rows[:, part].astype(np.int64) for part in (kernels.LINE, kernels.VALUES_END))
     if n_hard:

@@ -16,13 +16,12 @@ _POWERS_OF_TEN = np.array([float(10**power) for power in range(20)])
 # Unsigned positions spare numba a test for negative indexes at every byte.
 _U = np.uint64
 _ONE = _U(1)
+_ENDS_TOKEN = _U(sum(1 << byte for byte in b" \t\r\n#"))  # One bit for each such byte.
 
 
 @njit(inline="always")
 def _ends_token(byte: int) -> bool:
-    return byte <= _HASH and (
-        byte == _SPACE or byte == _LF or byte == _CR or byte == _TAB or byte == _HASH
-    )
+    return byte <= _HASH and bool(_ENDS_TOKEN >> _U(byte) & _ONE)
 
 
 @njit(inline="always")
