@@ -72,6 +72,7 @@ def read_parquet(source: Source) -> pd.DataFrame:
     try:
         with pq.ParquetFile(file) as parquet:
             table = parquet.read()
+        table.validate(full=True)  # Damaged text would otherwise fail much later.
         # Through floats, 64-bit ids with a gap among them would be rounded.
         frame = table.to_pandas(split_blocks=True, date_as_object=False, integer_object_nulls=True)
         # Arrow restores categories of text, but not those of numbers.
@@ -80,7 +81,7 @@ def read_parquet(source: Source) -> pd.DataFrame:
                 frame[column["name"]] = frame[column["name"]].astype("category")
     except MemoryError:
         raise
-    except (pa.ArrowException, OSError, ValueError) as error:
+    except (pa.ArrowException, OSError, ValueError, LookupError, TypeError) as error:
         raise InputError(
             f"{source} is not a whole Parquet file ({error}). Write it again."
         ) from None

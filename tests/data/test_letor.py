@@ -208,7 +208,8 @@ def test_parser_equals_the_slow_reference_on_damaged_lines():
             at = rng.integers(len(text))
             text[at : at + rng.integers(3)] = pieces[rng.integers(len(pieces))]
         damaged = bytes(text) + b"\n"
-        assert _fast_parse(damaged) == (expected := _slow_parse(damaged)), damaged
+        expected = _slow_parse(damaged)
+        assert _fast_parse(damaged) == expected, damaged
         refused += expected is None
     assert 400 < refused < 1600
 

@@ -5,6 +5,8 @@ import io
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -96,6 +98,21 @@ def test_parquet_keeps_large_ids_beside_a_gap(tmp_path):
     ids = pd.array([2**62 + 1, None], "Int64")
     pd.DataFrame({"id": ids}).to_parquet(tmp_path / "table.parquet")
     assert int(read_table(tmp_path / "table.parquet")["id"].iloc[0]) == 2**62 + 1
+
+
+@pytest.mark.parametrize(
+    ("sound", "damaged"), [(b"Acme", b"Ac\xffe"), (b'"pandas_type"', b'"pandas_typo"')]
+)
+def test_damaged_parquet_is_refused(tmp_path, sound, damaged):
+    file = tmp_path / "table.parquet"
+    table = pa.table(pd.DataFrame({"brand": ["Acme"]}))
+    with pq.ParquetWriter(file, table.schema, compression="none", store_schema=False) as writer:
+        writer.write(table)
+        writer.add_key_value_metadata(table.schema.metadata)
+    assert read_table(file)["brand"].item() == "Acme"
+    file.write_bytes(file.read_bytes().replace(sound, damaged))
+    with pytest.raises(InputError, match="not a whole Parquet file"):
+        read_table(file)
 
 
 _WORDS = st.text('ab é,;|\t"\n:#', max_size=6).map(lambda inside: f"x{inside}x")
