@@ -25,7 +25,7 @@ def write_split(split: Split, folder: PathLike) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     features = [str(name) for name in split.train.X.columns]
     columns = {}
-    for field in ("qid", *(field for field in ROW_FIELDS if field != "qid")):
+    for field in dict.fromkeys(("qid", "y", "item", "time", *ROW_FIELDS)):
         name = "label" if field == "y" else field
         while name in features:  # A feature may be called "weight".
             name = f"_{name}"
