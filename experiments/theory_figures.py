@@ -3,14 +3,16 @@
 Usage: python experiments/theory_figures.py docs/figures
 """
 
-import sys
+import argparse
 from pathlib import Path
 
 import numpy as np
-from scipy.stats import binomtest
+import pandas as pd
+from tables import print_table, share
 
 import theory
 from rcrank.studies.theory import study_theory
+from theory.path import SPACES
 
 PROBLEMS = 2000
 
@@ -26,23 +28,20 @@ def failures(ridge, space):
         )
         for problem in problems
     ]
-    return np.sum(failed, axis=0)
-
-
-def share(count):
-    low, high = binomtest(count, PROBLEMS).proportion_ci()
-    return f"{count / PROBLEMS:.1%} ({low:.1%} to {high:.1%})"
+    return [share(flags) for flags in np.transpose(failed)]
 
 
 def main(folder):
     folder.mkdir(parents=True, exist_ok=True)
     for name, figure in study_theory(theory.worked_example()).plot().items():
         figure.savefig(folder / f"theory-{name}.png", dpi=90)
-    print("| ridge | anchor | not monotone | some anchor hurts | freezing hurts |")
-    for ridge in (0, 0.1):
-        for space in ("prediction", "euclidean"):
-            print(f"| {ridge} | {space} | {' | '.join(map(share, failures(ridge, space)))} |")
+    cases = pd.MultiIndex.from_product([(0, 0.1), SPACES], names=["ridge", "anchor"])
+    columns = ["not monotone", "some anchor hurts", "freezing hurts"]
+    table = pd.DataFrame([failures(*case) for case in cases], cases, columns)
+    print_table("Hidden risk on random problems", table)
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]))
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path)
+    main(parser.parse_args().folder)

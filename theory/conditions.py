@@ -9,10 +9,6 @@ from theory.inputs import ROUNDING, Floats, number
 from theory.problem import RidgeProblem
 from theory.targets import TargetLike
 
-# A rise under this share of the steepest fall is rounding. It arises where the slope is truly 0,
-# as at the frozen end when stage 1 is the target's optimum.
-_FLAT = 1e-9
-
 
 @dataclass(frozen=True)
 class Verdict:
@@ -78,7 +74,12 @@ def falls_along_path(
     change = RiskChange(problem, target, space)
     positions = change.turns(change.slope)
     values = change.slope(positions)
-    values[(values > 0) & (values <= -_FLAT * values.min())] = 0
+    # Where the slope is truly 0, as at the frozen end when stage 1 is the target's optimum,
+    # rounding can leave it positive. The risk then rises by next to nothing.
+    if values[0] <= 0 < values.max():
+        moves = np.diff(change.value(change.turns(change.value)))
+        if moves[moves > 0].sum() <= -ROUNDING * moves.sum():
+            values = values.clip(max=0)
     worst = _largest(change, positions, values)
     holds = bool(values.max() <= 0 and values.min() < 0)
     return Verdict(holds, worst[0], "the largest slope of cold risk", worst[1])

@@ -34,7 +34,7 @@ def depth_curve(
 
     η defaults to a tenth of 1 / A's largest eigenvalue, and `depths` to 101 from 0 to T.
     """
-    steps = whole("steps", steps, 1)
+    steps = whole("steps", steps, 1, 10**9)
     if depths is None:
         depths = np.unique(np.linspace(0, steps, 101).round())
     depths = sequence("depth", depths, steps)

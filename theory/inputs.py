@@ -9,6 +9,8 @@ Floats = NDArray[np.float64]
 
 # Asymmetry or a negative eigenvalue below this share of the matrix's scale is rounding.
 ROUNDING = 1e-12
+# Standard errors square a risk, which is a product of three inputs.
+_LARGEST = 1e40
 
 
 def finite(name: str, values: Any) -> Floats:
@@ -69,6 +71,11 @@ def gaussian(covariance: Any, beta: Any) -> tuple[Floats, Floats, Floats]:
         raise ValueError(
             f"beta has shape {beta.shape}, but covariance has {len(matrix)} features. "
             "Give one coefficient for each."
+        )
+    if (largest := max(np.abs(matrix).max(), np.abs(beta).max())) > _LARGEST:
+        raise ValueError(
+            f"covariance or beta holds {largest:.3g}, so risks could overflow. Rescale the "
+            f"features or the label, to under {_LARGEST:g}."
         )
     spread = np.sqrt(np.abs(matrix.diagonal()))
     uneven = np.abs(matrix - matrix.T) > np.sqrt(ROUNDING) * np.outer(spread, spread)

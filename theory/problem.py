@@ -96,9 +96,9 @@ class RidgeProblem:
         return weights
 
     def curriculum(self, anchor: Any = 1.0, space: str = "euclidean") -> Floats:
-        """Stage 2: ridge with the added penalty μ·(w_C − w¹)ᵀM(w_C − w¹), where μ is `anchor`.
+        """Stage 2: ridge with the added penalty μ·(w_C − w¹)ᵀN(w_C − w¹), where μ is `anchor`.
 
-        M is I, or Σ_CC with `space="prediction"`. Anchor 0 gives `full()`, and infinity freezes
+        N is I, or Σ_CC with `space="prediction"`. Anchor 0 gives `full()`, and infinity freezes
         the content weights. An array of anchors gives a row of weights for each.
         """
         return self.path(space).weights(non_negative("anchor", anchor))

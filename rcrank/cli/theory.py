@@ -51,7 +51,6 @@ class ProblemOptions:
     n_content: Annotated[
         int | None, _option(_OWN, "How many of the first features are content.", "all but one")
     ] = None
-    noise: Annotated[float | None, _option(_OWN, "The label noise's variance.", "1")] = None
     exposure: Annotated[
         list[str] | None,
         _option(_DATA, "Features from history: names, or ids such as 134-136.", metavar="COLS"),
@@ -82,17 +81,14 @@ class ProblemOptions:
             covariance = read_matrix(self.covariance, "--covariance")
             beta, origin = read_vector(self.beta, "--beta"), "Your problem"
         n_content = len(beta) - 1 if self.n_content is None else self.n_content
-        noise = 1.0 if self.noise is None else self.noise
-        return RidgeProblem(covariance, beta, n_content, self.ridge, noise), origin
+        return RidgeProblem(covariance, beta, n_content, self.ridge), origin
 
     def _estimated(self, path: Path, columns: Roles) -> "RidgeProblem":
         from rcrank.data.read import read
         from rcrank.studies.theory_input import problem_from_data
 
-        if any(one is not None for one in (self.covariance, self.beta, self.n_content, self.noise)):
-            raise InputError(
-                "DATA sets --covariance, --beta, --n-content and --noise. Give DATA or those."
-            )
+        if any(one is not None for one in (self.covariance, self.beta, self.n_content)):
+            raise InputError("DATA sets --covariance, --beta and --n-content. Give DATA or those.")
         data = read(path, **columns.keywords())
         features = tuple(data.X.columns)
         names = column_list(self.exposure, features)
@@ -166,7 +162,7 @@ def pareto(
     columns: Roles,
     data: Annotated[
         Path | None,
-        typer.Argument(metavar="[DATA]", help="Ranking data to estimate the problem from."),
+        typer.Argument(metavar="DATA", help="Ranking data to estimate the problem from."),
     ] = None,
     budget: Annotated[
         float, typer.Option(help="Source risk to spend, as a share of the variance explained.")
@@ -201,3 +197,5 @@ def pareto(
         )
     study.save(out, overwrite=overwrite)
     typer.echo(f"{origin}: {problem}\n{study}\n\nFigures and tables: {out}")
+    if data is not None:
+        typer.echo("This is a linear first look. `rcrank sweep` measures what trees do.")

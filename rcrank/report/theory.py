@@ -7,31 +7,27 @@ from matplotlib.figure import Figure
 from rcrank.report.style import MUTED, PALETTE, new_figure
 from rcrank.report.theory_text import SPACE_NAMES
 
+_SPACE_LINES = (PALETTE[0], "-"), (PALETTE[3], "-.")
 _HURTS_TO_HELPS = LinearSegmentedColormap.from_list("gain", [PALETTE[1], "white", PALETTE[0]])
 
 
 def pareto_figure(
     pareto: pd.DataFrame, frontier: pd.DataFrame, best: pd.DataFrame, target: str
 ) -> Figure:
-    figure, panels = new_figure(
-        1,
-        2,
-        title="What an anchor buys, and what it costs",
-        size=(9.2, 4.2),
-        sharex=True,
-        sharey=True,
+    """Each anchor's panel has its own scale: a large ridge can put the frontier far away."""
+    figure, (whole, *panels) = new_figure(
+        1, 3, title="What an anchor buys, and what it costs", size=(11, 4)
     )
-    for axes, (space, name) in zip(panels, SPACE_NAMES.items(), strict=True):
+    whole.plot(frontier.source_risk, frontier.cold_risk, "--", color=MUTED, label="frontier")
+    whole.set(title="Beside the best of all weights", xlabel="source risk")
+    whole.set_ylabel(f"cold risk ({target})")
+    for axes, (space, name), (colour, line) in zip(
+        panels, SPACE_NAMES.items(), _SPACE_LINES, strict=True
+    ):
         curve, chosen = pareto[pareto.space == space], best[best.space == space]
         points = curve.dropna()
-        axes.plot(
-            frontier.source_risk,
-            frontier.cold_risk,
-            "--",
-            color=MUTED,
-            label="frontier over all weights",
-        )
-        axes.plot(curve.source_risk, curve.cold_risk, color=PALETTE[0], label="closed form")
+        whole.plot(curve.source_risk, curve.cold_risk, line, color=colour, label=name)
+        axes.plot(curve.source_risk, curve.cold_risk, line, color=colour)
         axes.errorbar(
             points.source_simulated,
             points.cold_simulated,
@@ -56,10 +52,12 @@ def pareto_figure(
             place = curve.source_risk.iloc[end], curve.cold_risk.iloc[end]
             axes.annotate(text, place, (7, 7), textcoords="offset points", fontsize=9)
         axes.set(title=name, xlabel="source risk")
-        axes.margins(0.1)
-    panels[0].set_ylabel(f"cold risk ({target})")
+        axes.margins(0.18, 0.1)
+    for axes in (whole, *panels):
+        axes.locator_params(axis="x", nbins=5)
+    whole.legend(frameon=False, fontsize=9)
     handles, labels = panels[0].get_legend_handles_labels()
-    figure.legend(handles, labels, loc="outside lower center", ncols=4, frameon=False, fontsize=9)
+    figure.legend(handles, labels, loc="outside lower center", ncols=2, frameon=False, fontsize=9)
     return figure
 
 
@@ -73,7 +71,7 @@ def depth_figure(depth: pd.DataFrame, target: str) -> Figure:
     cold.set_ylabel(f"cold risk ({target})")
     weights.plot(depth.depth, depth.content_spread, label="content")
     weights.plot(depth.depth, depth.history_spread, "--", label="history")
-    weights.set_ylabel("standard deviation of the score's part")
+    weights.set_ylabel("spread of its part of the score")
     weights.legend(frameon=False)
     for axes in (source, cold, weights):
         axes.set_xlabel("depth (steps on content alone)")

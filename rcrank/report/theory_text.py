@@ -28,18 +28,21 @@ def claims_text(claims: Sequence[Claim]) -> str:
     return "\n".join(lines)
 
 
-def findings_text(tables: Mapping[str, "pd.DataFrame"], target: str) -> str:
+def findings_text(tables: Mapping[str, "pd.DataFrame"], target: str, explained: float) -> str:
     """For each kind of anchor: the verdicts, and what the best and the frozen anchor change."""
     start = tables["pareto"].iloc[0]
     lines = [
         f"With no anchor, source risk is {start.source_risk:.4g} and cold risk ({target}) is "
-        f"{start.cold_risk:.4g}."
+        f"{start.cold_risk:.4g}.",
+        f"Percentages are of the label variance that this model explains, {explained:.4g}.",
     ]
 
     def change(point: "pd.Series") -> str:
-        cold, source = point.cold_risk - start.cold_risk, point.source_risk - start.source_risk
-        share = f" ({cold / start.cold_risk:+.1%})" if abs(cold) < 10 * start.cold_risk else ""
-        return f"cold risk {cold:+.4g}{share}, source risk {source:+.4g}"
+        moved = {risk: point[f"{risk}_risk"] - start[f"{risk}_risk"] for risk in ("cold", "source")}
+        return ", ".join(
+            f"{risk} risk {by:+.4g}" + (f" ({by / explained:+.1%})" if explained > 0 else "")
+            for risk, by in moved.items()
+        )
 
     for space, name in SPACE_NAMES.items():
         verdicts, curve, best = (

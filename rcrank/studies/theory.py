@@ -28,14 +28,18 @@ _MAP_TARGETS: dict[str, TargetLike] = {
 
 @dataclass(frozen=True)
 class TheoryStudy:
-    """`tables` holds each CSV file's contents by name. `target` names the cold target."""
+    """`tables` holds each CSV file's contents by name. `target` names the cold target.
+
+    `explained` is the label variance that the model with no anchor explains.
+    """
 
     tables: dict[str, pd.DataFrame]
     target: str
     ridge: float
+    explained: float
 
     def __str__(self) -> str:
-        return findings_text(self.tables, self.target)
+        return findings_text(self.tables, self.target, self.explained)
 
     def plot(self) -> dict[str, Figure]:
         tables = self.tables
@@ -95,7 +99,7 @@ def study_theory(
         "depth": depth,
         "map": help_map(problem.ridge),
     }
-    return TheoryStudy(tables, target_name, problem.ridge)
+    return TheoryStudy(tables, target_name, problem.ridge, explained)
 
 
 def help_map(ridge: float) -> pd.DataFrame:
@@ -124,9 +128,13 @@ def _pareto_table(
     length = np.hypot(np.diff(curve.source_risk), np.diff(curve.cold_risk)).cumsum()
     inner = np.searchsorted(length, np.linspace(0, length[-1], _SIMULATED_POINTS)[1:-1])
     rng = np.random.default_rng([seed, SPACES.index(space)])
+    # Label noise adds nothing to an excess risk, and its scatter would drown a small effect.
+    quiet = theory.RidgeProblem(
+        problem.covariance, problem.beta, problem.n_content, problem.ridge, noise=0
+    )
     for point in np.unique([0, *inner, len(table) - 1]):
         for name, scored_on in (("source", "source"), ("cold", target)):
-            measured = theory.simulate_risk(problem, curve.weights[point], scored_on, rows, rng)
+            measured = theory.simulate_risk(quiet, curve.weights[point], scored_on, rows, rng)
             table.loc[point, [f"{name}_simulated", f"{name}_standard_error"]] = measured
     table.insert(0, "space", space)
     return table

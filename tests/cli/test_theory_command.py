@@ -33,7 +33,7 @@ def test_verify_prints_each_claim_and_exits_1_on_a_mismatch(cli, monkeypatch):
 
 def test_pareto_draws_the_worked_example_with_simulated_points(cli, tmp_path):
     run = cli("theory", "pareto", "--out", tmp_path)
-    assert run.code == 0 and "Frozen: cold risk -0.3781 (-38.0%), source risk +0.1637" in run.out
+    assert run.code == 0 and "Frozen: cold risk -0.3781 (-17.4%), source risk +0.1637" in run.out
     for name in ("pareto", "depth", "map"):
         assert (tmp_path / f"{name}.png").read_bytes().startswith(b"\x89PNG")
         assert "<svg" in (tmp_path / f"{name}.svg").read_text()

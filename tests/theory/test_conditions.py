@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from scipy.stats import ortho_group
 
 import theory
 from theory.checks.brute_force import risk_difference, solve_directly
@@ -23,6 +24,15 @@ def test_the_guarantee_and_its_exact_gain():
                 -gain
             )
             assert not theory.helps_at_anchor(problem, 10 ** rng.uniform(-3, 3), "zeroed", space)
+
+
+def test_rounding_at_a_condition_number_of_1e10_does_not_pass_for_a_rise():
+    rng = np.random.default_rng(0)
+    for _ in range(200):
+        rotation = ortho_group.rvs(6, random_state=rng)
+        covariance = rotation * np.geomspace(1e-10, 1, 6) @ rotation.T
+        problem = theory.RidgeProblem(covariance, rng.normal(size=6), 2, ridge=0)
+        assert theory.falls_along_path(problem, space="prediction")
 
 
 @pytest.mark.parametrize("case", theory.counterexamples(), ids=lambda case: case.dropped)

@@ -123,4 +123,4 @@ def check_counterexamples(seed: int) -> Iterator[Claim]:
         changes = np.diff(risks)
         exact = helps_at_anchor(problem, anchor, target, space).value
         error = changes.std(ddof=1) / np.sqrt(_REPEATS)
-        yield Claim(f"harm unless {dropped}", exact, changes.mean(), error)
+        yield Claim(f"risk added unless {dropped}", exact, changes.mean(), error)
