@@ -24,7 +24,7 @@ wheel-check: .venv/.development
 	bash .ci/check-wheel $(BIN)/python
 
 benchmark: .venv/.development
-	$(BIN)/python -m experiments.benchmarks
+	$(BIN)/python experiments/benchmarks/run.py
 
 .venv/.runtime: pyproject.toml requirements-dev.txt
 	$(PYTHON) -m venv .venv

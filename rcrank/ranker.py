@@ -53,6 +53,8 @@ class CurriculumRanker(BaseEstimator):
         cold for boosts and reports. None means every exposure feature.
     anchor : "trees" freezes stage 1. "gate" also lets rows with no history skip stage 2.
     gate_share : the share of their stage-1 score that rows with history carry through the gate.
+    content_pace : a factor on stage 1's learning rate. None is 1, or 2 for the gate at its
+        default depth, whose stage 1 then learns as much as all the trees of a content-only model.
     cold_boost : a constant added to the score of cold rows.
     cold_weight : a factor on the pairs that cold rows should win.
     exposure_dropout : the share of training rows whose history is erased.
@@ -70,6 +72,7 @@ class CurriculumRanker(BaseEstimator):
     curriculum_depth_, n_estimators_ : the trees in stage 1, and in all.
     evals_result_, best_iteration_ : NDCG of each validation set by round, and the best round.
     groups_, group_trace_ : TDRO's groups, and their weights, losses and shift scores by round.
+    period_trace_ : the same for periods, where TDRO weighs them.
     """
 
     __metadata_request__fit: ClassVar = {"qid": True}
@@ -93,7 +96,8 @@ class CurriculumRanker(BaseEstimator):
         cold_value: Any = None,
         cold_when: Any = None,
         anchor: str = "trees",
-        gate_share: float = 0.5,
+        gate_share: float = 0.0,
+        content_pace: float | None = None,
         cold_boost: float = 0.0,
         cold_weight: float = 1.0,
         exposure_dropout: float = 0.0,
@@ -191,14 +195,16 @@ class CurriculumRanker(BaseEstimator):
         """One stock Booster with the same scores."""
         return to_booster(self._fitted())
 
-    def export(self, path: PathLike, format: str = "lightgbm", sample: Any = None) -> Any:
+    def export(
+        self, path: PathLike, format: str = "lightgbm", sample: Any = None, shift: float = 0.0
+    ) -> Any:
         """Write the model for another engine, and report its size.
 
         Given `sample` features, the report counts the rows whose score float32 would change.
         """
         from rcrank.model.export import export
 
-        return export(self._fitted(), format, path, getattr(sample, "X", sample))
+        return export(self._fitted(), format, path, getattr(sample, "X", sample), shift=shift)
 
     def save(self, path: PathLike) -> None:
         """Write one versioned JSON file, which `rcrank.load` reads."""
@@ -241,9 +247,12 @@ class CurriculumRanker(BaseEstimator):
             "training_items": None if items is None else [_plain_id(i) for i in items.tolist()],
             "validation": [{f"ndcg@{own['eval_at']}": check.history} for check in checks],
             "best_iteration": checks[0].best_round if checks else None,
-            "groups": trainer.groups and trainer.groups.table.to_dict("list"),
-            "group_trace": trainer.groups and trace_table(run.updates).to_dict("list"),
         }
+        if trainer.groups:
+            details["groups"] = trainer.groups.table.to_dict("list")
+            for kind in ("group", "period"):
+                trace = trace_table(run.updates, len(trainer.groups.table), kind)
+                details[f"{kind}_trace"] = trace.to_dict("list")
         return self._become(run.model(data, trainer.settings, float(own["cold_boost"])), details)
 
     def _become(self, model: Model, details: dict[str, Any]) -> Self:
@@ -259,9 +268,9 @@ class CurriculumRanker(BaseEstimator):
         self.evals_result_ = {f"valid_{i}": h for i, h in enumerate(details.get("validation", []))}
         items = details.get("training_items")
         self.training_items_ = None if items is None else pd.Series(items).to_numpy()
-        self.groups_, self.group_trace_ = (
+        self.groups_, self.group_trace_, self.period_trace_ = (
             pd.DataFrame(details[name]) if details.get(name) else None
-            for name in ("groups", "group_trace")
+            for name in ("groups", "group_trace", "period_trace")
         )
         return self
 

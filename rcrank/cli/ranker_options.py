@@ -94,7 +94,10 @@ class MethodOptions:
         str | None, _option(_METHOD, "gate: rows with no history skip stage 2.", "trees")
     ] = None
     gate_share: Annotated[
-        float | None, _option(_METHOD, "Share of stage 1 carried through the gate.", "0.5")
+        float | None, _option(_METHOD, "Share of stage 1 carried through the gate.", "0")
+    ] = None
+    content_pace: Annotated[
+        float | None, _option(_METHOD, "Factor on stage 1's learning rate.", "1; 2 for the gate")
     ] = None
     exposure_dropout: Annotated[
         float | None, _option(_METHOD, "Share of training rows whose history is erased.", "0")
@@ -126,6 +129,9 @@ class TdroOptions:
     steepness: Annotated[float | None, _option(_TDRO, "p: favour late periods.", "0.2")] = None
     step_size: Annotated[float | None, _option(_TDRO, "η: how fast weights move.", "0.3")] = None
     smoothing: Annotated[float | None, _option(_TDRO, "μ: the newest loss's share.", "0.5")] = None
+    weigh_periods: Annotated[
+        bool | None, _option(_TDRO, "Weigh the periods too.", "", "--weigh-periods")
+    ] = None
 
     def settings(self, features: tuple[str, ...]) -> dict[str, Any]:
         from rcrank.training.tdro import TDRO

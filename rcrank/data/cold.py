@@ -32,7 +32,8 @@ class ColdRule:
             matrix[rows, feature] = value
 
     def describe(self, names: Sequence[str]) -> str:
-        return " and ".join(
-            f"{names[feature]} is {'missing' if np.isnan(value) else format(value, 'g')}"
-            for feature, value in zip(self.features, self.values, strict=True)
-        )
+        held = ["missing" if np.isnan(value) else format(value, "g") for value in self.values]
+        named = [names[feature] for feature in self.features]
+        if len(named) > 2 and len(set(held)) == 1:
+            return f"{', '.join(named[:-1])} and {named[-1]} are all {held[0]}"
+        return " and ".join(f"{name} is {value}" for name, value in zip(named, held, strict=True))

@@ -62,6 +62,8 @@ class Bootstrap:
         rank = np.where(enough, tail * _RESAMPLES, 0).astype(np.int64)
         each = np.arange(len(rank))
         low, high = (np.where(enough, mean + errors[each, at], np.nan) for at in (rank, -1 - rank))
+        # Rounding must not turn an end that is exactly 0 into a sign.
+        low, high = (np.where(abs(end) < 1e-12 * abs(mean), 0, end) for end in (low, high))
 
         # However alike they are, m differences all take one sign by chance 2 times in 2^m.
         by_signs = np.exp2(1.0 - np.count_nonzero(sums, axis=1))

@@ -40,7 +40,7 @@ def _possible(data: TrainingSet, trees: int, own_tdro: TDRO | None) -> Iterator[
     def gate(part: float, share: float) -> tuple[str, dict[str, Any]]:
         depth = round(part * trees)
         changes = {"anchor": "gate", "curriculum_depth": depth, "gate_share": share}
-        return f"depth {depth}, share {share:g}", changes
+        return f"depth {depth}, share {share:g}", changes | {"content_pace": 2.0}
 
     yield Candidate("plain", "", {})
     staged = bool(data.no_history.features and data.content_columns)
@@ -48,7 +48,7 @@ def _possible(data: TrainingSet, trees: int, own_tdro: TDRO | None) -> Iterator[
         yield Candidate("content-only", "", {"curriculum_depth": trees})
         for depth in sorted({round(part * trees) for part in (0.1, 0.25, 0.5)} - {0, trees}):
             yield Candidate("curriculum", f"depth {depth}", {"curriculum_depth": depth})
-        for part, share in ((0.5, 0.0), (0.5, 0.5), (0.75, 0.5)):
+        for part, share in ((0.25, 0.5), (0.5, 0.0), (0.5, 0.5)):
             yield Candidate("gate", *gate(part, share))
         for rate in (0.1, 0.3):
             yield Candidate("dropout", f"rate {rate:g}", {"exposure_dropout": rate})
@@ -56,7 +56,7 @@ def _possible(data: TrainingSet, trees: int, own_tdro: TDRO | None) -> Iterator[
 
     timed = data.time is not None
     tdros = [TDRO(shift_strength=0)]
-    tdros += [TDRO(), TDRO(shift_strength=0.7, steepness=1.0)] * timed
+    tdros += [TDRO(), TDRO(shift_strength=1, steepness=1, weigh_periods=True)] * timed
     tdros += [own_tdro] if own_tdro and own_tdro not in tdros else []
     reweighted = [
         Candidate("recency", f"half-life {life:g}", {"recency_half_life": life})
@@ -64,11 +64,12 @@ def _possible(data: TrainingSet, trees: int, own_tdro: TDRO | None) -> Iterator[
     ]
     for tdro in tdros if data.content_columns else ():
         setting = f"K {tdro.n_groups}, λ {tdro.shift_strength:g}, p {tdro.steepness:g}"
+        setting += ", periods weighed" * tdro.weigh_periods
         method = "tdro" if tdro.shift_strength else "s-dro"
         reweighted.append(Candidate(method, setting, {"reweighting": tdro}))
     yield from reweighted
     if staged and timed:
-        gated, changes = gate(0.5, 0.5)
+        gated, changes = gate(0.5, 0.0)
         strongest = {candidate.method: candidate for candidate in reweighted}
         for method, setting, more in (strongest["recency"], strongest["tdro"]):
             yield Candidate(f"gate+{method}", f"{gated}, {setting}", changes | more)

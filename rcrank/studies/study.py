@@ -40,6 +40,7 @@ Source = RankingData | Split | Sequence[Split]
 PLAIN = {
     "curriculum_depth": 0,
     "anchor": "trees",
+    "content_pace": None,
     "cold_boost": 0.0,
     "cold_weight": 1.0,
     "exposure_dropout": 0.0,

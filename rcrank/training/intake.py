@@ -116,6 +116,10 @@ def settings_for(data: TrainingSet, own: Mapping[str, Any], extra: Mapping[str, 
     _check_needs(data, own)
     depth = _depth(data, own)
     gated = own["anchor"] == "gate" and 0 < depth < own["n_estimators"]
+    pace = own["content_pace"]
+    if pace is None:
+        # Cold rows get stage 1 alone, so by default it goes as far as a content-only model would.
+        pace = 1 / DEFAULT_DEPTH["gate"] if gated and own["curriculum_depth"] is None else 1
     return Settings(
         rounds=int(own["n_estimators"]),
         depth=depth,
@@ -123,6 +127,7 @@ def settings_for(data: TrainingSet, own: Mapping[str, Any], extra: Mapping[str, 
         lightgbm=lightgbm,
         objective=objective,
         gate_share=float(own["gate_share"]) if gated else None,
+        content_pace=float(pace if depth else 1),
         exposure_dropout=float(own["exposure_dropout"]),
         recency_half_life=own["recency_half_life"],
         cold_weight=float(own["cold_weight"]),
@@ -188,8 +193,9 @@ def _check_ranges(own: Mapping[str, Any]) -> None:
     check_number("learning_rate", own["learning_rate"], 0, 100, above=True)
     check_number("cold_weight", own["cold_weight"], 0, 1e6, above=True)
     check_number("cold_boost", own["cold_boost"])
-    if own["recency_half_life"] is not None:
-        check_number("recency_half_life", own["recency_half_life"], 0, above=True)
+    for name, high in (("recency_half_life", math.inf), ("content_pace", 100)):
+        if own[name] is not None:
+            check_number(name, own[name], 0, high, above=True)
 
 
 def _check_needs(data: TrainingSet, own: Mapping[str, Any]) -> None:

@@ -160,6 +160,7 @@ class Trainer:
             rows = np.zeros(1, np.int64)  # LightGBM needs a row, even with nothing to learn.
         parameters = for_columns(settings.lightgbm, stage.columns)
         parameters["num_threads"] = settings.threads
+        parameters["learning_rate"] *= 1 if stage.sees_history else settings.content_pace
 
         def build() -> Bins:
             categorical = list(self.data.schema.categories)

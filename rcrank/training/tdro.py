@@ -34,6 +34,8 @@ class TDRO(BaseEstimator):
     smoothing : μ, the share of the newest loss in each group's streaming loss.
     group_by : a feature whose values are the groups. `fit(item_group=)` takes any other labels.
     equalize : divide each group's weight by its size, so that groups start out equal.
+    weigh_periods : give the periods weights too, by the same update. Group weights alone cannot
+        forget what was true of a group long ago.
     """
 
     n_groups: int = 5
@@ -44,6 +46,7 @@ class TDRO(BaseEstimator):
     smoothing: float = 0.5
     group_by: str | int | None = None
     equalize: bool = False
+    weigh_periods: bool = False
 
     def check(self, data: TrainingSet) -> None:
         check_number("n_groups", self.n_groups, 1, MAX_GROUPS, whole=True)
@@ -52,6 +55,8 @@ class TDRO(BaseEstimator):
         check_number("steepness", self.steepness, 0)
         check_number("step_size", self.step_size, 0, 100)
         check_number("smoothing", self.smoothing, 0, 1, above=True)
+        if self.weigh_periods and data.time is None:
+            raise InputError("weigh_periods needs a time for each row. Give one, or leave it out.")
         if self.shift_strength > 0 and data.time is None:
             raise InputError(
                 f"TDRO's shifting factor (shift_strength={self.shift_strength}) compares early "
@@ -72,7 +77,10 @@ class TDRO(BaseEstimator):
 
 
 class Update(NamedTuple):
-    """The state after the update that followed `round` trees; one entry per group."""
+    """The state after the update that followed `round` trees; one entry per group.
+
+    With `weigh_periods`, an entry per period follows.
+    """
 
     round: int
     log_weights: Floats
@@ -83,17 +91,26 @@ class Update(NamedTuple):
 
 
 class Reweighter:
-    """TDRO bound to one training set."""
+    """TDRO bound to one training set. A cell is one group in one period."""
 
     def __init__(self, tdro: TDRO, data: TrainingSet, groups: Groups, team: Team) -> None:
-        self._tdro, self._team, self._group = tdro, team, groups.of_row
-        self._sizes = groups.table["rows"].to_numpy()
-        period = periods(data, tdro.n_periods, team)
-        self._cells = (self._group * tdro.n_periods + period).astype(np.int32)
+        self._tdro, self._team = tdro, team
+        self._shape = len(groups.table), tdro.n_periods
+        cells = groups.of_row * tdro.n_periods + periods(data, tdro.n_periods, team)
+        self._cells = cells.astype(np.int32)
+        self._sizes = self._by_cell(self._cells)
+        # For each kind of thing that has weights: the axis to sum away, and its place in an Update.
+        self._kinds = [(1, slice(0, self._shape[0]))]
+        self._kinds += [(0, slice(self._shape[0], sum(self._shape)))] * bool(tdro.weigh_periods)
 
     def row_weights(self, last: Update | None) -> Floats:
-        weights = last.weight if last else self._weights(np.zeros(len(self._sizes)))
-        return weights[self._group]
+        weights = np.ones(self._shape)
+        for axis, place in self._kinds:
+            own = (
+                last.weight[place] if last else self._weights(np.zeros(self._shape[1 - axis]), axis)
+            )
+            weights = weights * np.expand_dims(own, axis)
+        return (weights / np.average(weights, weights=self._sizes)).ravel()[self._cells]
 
     def update(
         self,
@@ -105,43 +122,54 @@ class Reweighter:
         n_leaves: int,
     ) -> Update:
         """One step, with the `leaves` of the latest trees as the model's parameters."""
-        tdro, count = self._tdro, len(self._sizes)
-        by_cell = gradients.by_leaf(scores, self._cells, leaves, (count * tdro.n_periods, n_leaves))
+        tdro = self._tdro
+        by_leaf = gradients.by_leaf(scores, self._cells, leaves, (self._sizes.size, n_leaves))
         row_losses = gradients.row_losses(scores)
         wins = ~np.isnan(row_losses)
-        winners = self._group[wins]
-        sums = [np.bincount(winners, row_losses[wins], count), np.bincount(winners, None, count)]
-        loss_sums, counts = self._team.total(np.array(sums))
-        by_cell = self._team.total(by_cell).reshape(count, tdro.n_periods, n_leaves)
-
-        streamed = (1 - tdro.smoothing) * (last.streamed_loss if last else np.zeros(count))
-        streamed += tdro.smoothing * loss_sums / np.maximum(counts, 1)
-        loss = np.ones(count)  # A group that should win no pair counts as average.
-        if streamed.any():
-            loss[counts > 0] = streamed[counts > 0] / streamed[counts > 0].mean()
-
+        winners = self._cells[wins]
+        loss_sums, cell_counts = self._by_cell(winners, row_losses[wins]), self._by_cell(winners)
+        by_leaf = self._team.total(by_leaf).reshape(*self._shape, n_leaves)
         recency = np.exp(tdro.steepness * (np.arange(tdro.n_periods) + 1 - tdro.n_periods))
-        by_group, trend = by_cell.sum(axis=1), (recency[:, None] * by_cell).sum(axis=(0, 1))
-        lengths = np.sqrt(np.square(by_group).sum(axis=1) * np.square(trend).sum())
-        shift = (by_group * trend).sum(axis=1) / np.where(lengths > 0, lengths, 1)
+        trend = (recency[:, None] * by_leaf).sum(axis=(0, 1))
 
-        merit = (1 - tdro.shift_strength) * loss + tdro.shift_strength * shift
-        log_weights = _SHRINK * (last.log_weights if last else 0) + tdro.step_size * merit
-        return Update(rounds, log_weights, streamed, self._weights(log_weights), loss, shift)
+        def step(axis: int, place: slice) -> tuple[Floats, ...]:
+            counts = cell_counts.sum(axis)
+            streamed = tdro.smoothing * loss_sums.sum(axis) / np.maximum(counts, 1)
+            streamed += (1 - tdro.smoothing) * (last.streamed_loss[place] if last else 0)
+            loss = np.ones(len(counts))  # A group that should win no pair counts as average.
+            if streamed.any():
+                loss[counts > 0] = streamed[counts > 0] / streamed[counts > 0].mean()
 
-    def _weights(self, log_weights: Floats) -> Floats:
-        """Each group's row weight, with a mean of 1 over rows."""
-        weights = np.exp(log_weights - log_weights.max())
+            own = by_leaf.sum(axis)
+            lengths = np.sqrt(np.square(own).sum(axis=1) * np.square(trend).sum())
+            shift = (own * trend).sum(axis=1) / np.where(lengths > 0, lengths, 1)
+
+            merit = (1 - tdro.shift_strength) * loss + tdro.shift_strength * shift
+            logs = _SHRINK * (last.log_weights[place] if last else 0) + tdro.step_size * merit
+            return logs, streamed, self._weights(logs, axis), loss, shift
+
+        steps = zip(*(step(*kind) for kind in self._kinds), strict=True)
+        return Update(rounds, *map(np.concatenate, steps))
+
+    def _by_cell(self, cells: np.ndarray, values: Floats | None = None) -> Floats:
+        sums = np.bincount(cells, values, self._shape[0] * self._shape[1])
+        return self._team.total(sums).reshape(self._shape)
+
+    def _weights(self, log_weights: Floats, axis: int) -> Floats:
+        """Row weights with a mean of 1 over rows."""
+        sizes = self._sizes.sum(axis)
+        weights = np.exp(log_weights - log_weights[sizes > 0].max()) * (sizes > 0)
         if self._tdro.equalize:
-            weights /= np.maximum(self._sizes, 1)
-        return weights / np.average(weights, weights=self._sizes)
+            weights /= np.maximum(sizes, 1)
+        return weights / np.average(weights, weights=sizes)
 
 
-def trace_table(updates: tuple[Update, ...]) -> pd.DataFrame:
-    """One row per update and group: round, group, weight, loss, shift."""
+def trace_table(updates: tuple[Update, ...], n_groups: int, kind: str) -> pd.DataFrame:
+    """One row per update and "group", or "period": round, that one's number, weight, loss, shift."""
+    place = slice(0, n_groups) if kind == "group" else slice(n_groups, None)
     rows = [
-        (update.round, group, *values)
+        (update.round, number, *values)
         for update in updates
-        for group, values in enumerate(zip(update.weight, update.loss, update.shift, strict=True))
+        for number, values in enumerate(np.array(update[-3:]).T[place])
     ]
-    return pd.DataFrame(rows, columns=["round", "group", "weight", "loss", "shift"])
+    return pd.DataFrame(rows, columns=["round", kind, "weight", "loss", "shift"])

@@ -31,7 +31,9 @@ def test_equals_trec_eval_on_each_users_own_features(world, items, monkeypatch):
     theirs = pytrec_eval.RelevanceEvaluator(qrels, {"recall.5", "ndcg_cut.5"}).evaluate(run)
     table = rcrank.full_ranking(ranker, prepared, k=5).set_index(["slice", "metric"])
     for ours, name in (("recall@5", "recall_5"), ("ndcg@5", "ndcg_cut_5")):
-        assert table.value[items, ours] == pytest.approx(np.mean([v[name] for v in theirs.values()]))
+        assert table.value[items, ours] == pytest.approx(
+            np.mean([v[name] for v in theirs.values()])
+        )
         assert table.users[items, ours] == len(theirs) > 5
 
 
