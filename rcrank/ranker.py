@@ -46,7 +46,10 @@ class CurriculumRanker(BaseEstimator):
         None is a quarter of the trees, or half with the gate.
     n_estimators, num_leaves, learning_rate, subsample, colsample_bytree, min_child_samples,
     max_bin, subsample_for_bin, random_state, n_jobs : as in LGBMRanker, except that `subsample`
-        under 1 bags every round. The model does not depend on `n_jobs`.
+        under 1 bags every round. The model does not depend on `n_jobs`. `max_bin=None` is 255,
+        or as few as 63 for the content features of data with over 32 features.
+    gradient_sampling : the share of rows that trees are grown on, drawn by the size of their
+        gradients. "auto" is a quarter, but at least 40,000 rows. 1 is all, as in LightGBM.
     cold_value : what an exposure feature holds with no history: a number, NaN, or a dict by
         feature. None takes what a RankingData records, or else 0.
     cold_when : the features (at their cold value), or a dict of feature values, that make a row
@@ -89,7 +92,8 @@ class CurriculumRanker(BaseEstimator):
         subsample: float = 1.0,
         colsample_bytree: float = 1.0,
         min_child_samples: int = 20,
-        max_bin: int = 255,
+        max_bin: int | None = None,
+        gradient_sampling: float | str = "auto",
         subsample_for_bin: int = 50_000,
         random_state: int | None = 0,
         n_jobs: int | None = None,

@@ -3,7 +3,6 @@
 import sys
 import warnings
 from importlib import import_module
-from importlib.util import find_spec
 from typing import Annotated
 
 import typer
@@ -31,8 +30,6 @@ def _root(
 
 
 for _name in COMMANDS.split():
-    if find_spec(f"rcrank.cli.{_name}") is None:
-        continue
     _command = import_module(f"rcrank.cli.{_name}").command
     if isinstance(_command, typer.Typer):
         app.add_typer(_command, name=_name)

@@ -45,6 +45,9 @@ class TreeOptions:
     ] = None
     min_child_samples: Annotated[int | None, _option(_TREES, "Least rows per leaf.", "20")] = None
     max_bin: Annotated[int | None, _option(_TREES, "Bins per feature.", "63 to 255")] = None
+    gradient_sampling: Annotated[
+        float | None, _option(_TREES, "Share of rows, drawn by gradient; 1 is all.", "auto")
+    ] = None
     position_decay: Annotated[
         float | None, _option(_TREES, "A row is seen with chance position^-decay.", "1")
     ] = None

@@ -43,11 +43,18 @@ class Bins:
         self.splittable = any(map(self._dataset.feature_num_bin, range(len(columns))))
         self._lock = threading.Lock()
 
-    def booster(self, parameters: dict[str, Any], start: Floats) -> lgb.Booster:
-        """A Booster whose training scores begin at `start`."""
+    def booster(
+        self, parameters: dict[str, Any], start: Floats, sample: Ints | None = None
+    ) -> lgb.Booster:
+        """A Booster for all rows, or an ascending `sample`, whose scores begin at `start`."""
         with self._lock, _refusing():  # The Booster copies the start when it is made.
-            self._dataset.set_field("init_score", start)
-            return lgb.Booster(parameters, self._dataset)
+            dataset = self._dataset
+            if sample is not None:
+                dataset = dataset.subset([0])
+                # Given to `subset`, they would be sorted again as a Python list.
+                dataset.used_indices = sample.astype(np.int32)
+            dataset.construct().set_field("init_score", start)
+            return lgb.Booster(parameters, dataset)
 
 
 @contextmanager

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from rcrank.data.ranking_data import Floats
+from rcrank.data.ranking_data import Floats, Ints
 from rcrank.model.tree import Tree, parse_trees
 from rcrank.training.bins import Bins
 
@@ -20,14 +20,15 @@ class Grower:
         bins: Bins,
         parameters: dict[str, Any],
         columns: tuple[int, ...],
-        start: Floats,
         seed: int,
+        start: Floats,
+        sample: Ints | None = None,
     ) -> None:
         self._columns, self._seed = columns, seed
         if len(start) * parameters["bagging_fraction"] < _LEAST_BAG:
             parameters = parameters | {"bagging_fraction": 1.0}
         self._fraction = parameters["bagging_fraction"]
-        self._booster = bins.booster(parameters, start)
+        self._booster = bins.booster(parameters, start, sample)
         self._splittable = bins.splittable
         self._collected = 0
         self._split: list[bool] = []
@@ -61,6 +62,8 @@ class Grower:
 
     def collect(self) -> list[Tree]:
         """One tree for each round since the last call."""
+        if not self._split:
+            return []
         # A round with no split adds no tree, except the first, which adds a single leaf.
         text = self._booster.model_to_string(start_iteration=self._collected)
         grown = (tree for tree in parse_trees(text, self._columns) if len(tree.leaf_value) > 1)

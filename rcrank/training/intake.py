@@ -23,6 +23,7 @@ from rcrank.training.training_set import TrainingSet
 MAX_ROWS_PER_QUERY = 100_000
 MAX_TREES = 1_000_000
 DEFAULT_DEPTH = {"trees": 0.25, "gate": 0.5}
+_FEWEST_BINS, _MOST_BINS, _BINS_IN_ALL = 63, 255, 8192
 
 
 def training_set(
@@ -106,6 +107,8 @@ def settings_for(data: TrainingSet, own: Mapping[str, Any], extra: Mapping[str, 
     lightgbm = {"verbosity": -1, **passed, **{OWN_NAMES[name]: own[name] for name in OWN_NAMES}}
     lightgbm |= {"objective": "none", "metric": "None", "deterministic": True}
     lightgbm |= {"feature_pre_filter": False, "bagging_freq": int(own["subsample"] < 1)}
+    if own["max_bin"] is None:
+        lightgbm |= _default_bins(data) | passed
     lightgbm["force_row_wise"] = not lightgbm.get("force_col_wise")
 
     tdro = own["reweighting"]
@@ -127,6 +130,7 @@ def settings_for(data: TrainingSet, own: Mapping[str, Any], extra: Mapping[str, 
         lightgbm=lightgbm,
         objective=objective,
         gate_share=float(own["gate_share"]) if gated else None,
+        gradient_sampling=own["gradient_sampling"],
         content_pace=float(pace if depth else 1),
         exposure_dropout=float(own["exposure_dropout"]),
         recency_half_life=own["recency_half_life"],
@@ -134,6 +138,18 @@ def settings_for(data: TrainingSet, own: Mapping[str, Any], extra: Mapping[str, 
         reweighting=tdro and clone(tdro),
         threads=thread_count(own["n_jobs"]),
     )
+
+
+def _default_bins(data: TrainingSet) -> dict[str, Any]:
+    """Fewer bins where features are many, so that a histogram fits the processor's cache.
+
+    Exposure features keep all theirs: their long tails decide the top of a list.
+    """
+    width = len(data.schema.names)
+    fewer = min(max(_BINS_IN_ALL // width, _FEWEST_BINS), _MOST_BINS)
+    kept = {*data.no_history.features, *data.schema.categories}
+    by_feature = [_MOST_BINS if feature in kept else fewer for feature in range(width)]
+    return {"max_bin": _MOST_BINS, "max_bin_by_feature": by_feature}
 
 
 def depth_in_trees(depth: Any, trees: int) -> int:
@@ -178,7 +194,6 @@ def _check_ranges(own: Mapping[str, Any]) -> None:
         ("n_estimators", 1, MAX_TREES),
         ("num_leaves", 2, 131_072),
         ("min_child_samples", 0, 2**31 - 1),
-        ("max_bin", 2, 65_535),
         ("subsample_for_bin", 1, 2**31 - 1),
         ("eval_at", 1, math.inf),
     ):
@@ -186,6 +201,12 @@ def _check_ranges(own: Mapping[str, Any]) -> None:
     for name, least in (("random_state", 0), ("early_stopping_rounds", 1), ("n_jobs", -math.inf)):
         if own[name] is not None:
             check_number(name, own[name], least, whole=True)
+    if own["max_bin"] is not None:
+        check_number("max_bin", own["max_bin"], 2, 65_535, whole=True)
+    if own["gradient_sampling"] != "auto":
+        check_number(
+            "gradient_sampling, if not 'auto',", own["gradient_sampling"], 0, 1, above=True
+        )
     for name in ("subsample", "colsample_bytree"):
         check_number(name, own[name], 0, 1, above=True)
     for name in ("gate_share", "exposure_dropout"):

@@ -1,13 +1,17 @@
 """The one boosting loop: fits, study branches, resumed runs and cluster workers all use it."""
 
+import math
 from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 import numpy as np
 
 from rcrank.data.ranking_data import Floats, Mask
 from rcrank.errors import InputError
+from rcrank.model.scorer import Scorer
+from rcrank.model.tree import Tree
 from rcrank.training.bins import Bins
 from rcrank.training.gradients import PairGradients
 from rcrank.training.groups import Groups
@@ -15,6 +19,7 @@ from rcrank.training.grower import Grower
 from rcrank.training.memo import Memo
 from rcrank.training.parameters import for_columns
 from rcrank.training.run import Run
+from rcrank.training.sampling import ROUNDS_PER_SAMPLE, SampledGrower, sampled_share
 from rcrank.training.settings import Settings
 from rcrank.training.stages import Stage, StageScores, stages
 from rcrank.training.tdro import ROUNDS_PER_UPDATE, Reweighter
@@ -27,6 +32,7 @@ _TIES, _DROPOUT, _MASKING = range(3)
 _ENOUGH_GATED_ROWS = 30
 _MASKED_SHARE = 0.05
 _OFFSET_STEP = 0.5
+_WINDOW = math.lcm(ROUNDS_PER_UPDATE, ROUNDS_PER_SAMPLE)
 
 
 class Watcher:
@@ -68,8 +74,8 @@ class Trainer:
             for check in self.validation:
                 check.begin(stage, run, self.data.no_history, self.settings.threads, last)
             if not self._should_stop(run, stage) and len(run) < stage.last:
-                # TDRO looks back over whole windows of rounds, so start at the edge of one.
-                run = run.cut(len(run) - (len(run) - stage.first) % ROUNDS_PER_UPDATE)
+                # TDRO and sampling work in whole windows of rounds, so start at the edge of one.
+                run = run.cut(len(run) - (len(run) - stage.first) % _WINDOW)
                 run = self._boost(stage, run)
                 self.watcher.keep(run)
         if self.validation and self.validation[0].patience is not None:
@@ -152,7 +158,7 @@ class Trainer:
 
     def _grower(
         self, stage: Stage, matrix: np.ndarray, gated: Mask, start: Floats
-    ) -> tuple[np.ndarray | None, Grower]:
+    ) -> tuple[np.ndarray | None, Grower | SampledGrower]:
         """The rows that trees are grown on (None for all), and a grower for them."""
         settings = self.settings
         rows = np.flatnonzero(self.data.informative() & ~gated)
@@ -169,9 +175,18 @@ class Trainer:
         dropout = settings.exposure_dropout if stage.sees_history else 0
         key = ("bins", stage.columns, hash(rows.tobytes()), dropout and (dropout, settings.seed))
         bins = self.memo.get(key, build)
-        connected = parameters | self.team.network()
-        grower = Grower(bins, connected, stage.columns, start[rows], settings.seed)
-        return None if len(rows) == len(self.data) else rows, grower
+        network = self.team.network()
+        make = partial(Grower, bins, parameters | network, stage.columns, settings.seed)
+        part = None if len(rows) == len(self.data) else rows
+        # A team would have to connect anew for each sample.
+        share = 1 if network else sampled_share(settings.gradient_sampling, len(rows))
+        if share == 1:
+            return part, make(start[rows])
+
+        def add(trees: list[Tree], scores: Floats) -> Floats:
+            return Scorer(trees).score(matrix, scores, settings.threads, part)
+
+        return part, SampledGrower(make, add, start[rows], share, settings.seed, stage.first)
 
     def _fixed_weights(self) -> Floats:
         data, settings, team = self.data, self.settings, self.team

@@ -17,6 +17,7 @@ class Settings:
     lightgbm: dict[str, Any]
     objective: Objective
     gate_share: float | None = None
+    gradient_sampling: float | str = 1.0
     content_pace: float = 1.0
     exposure_dropout: float = 0.0
     recency_half_life: float | None = None
