@@ -263,7 +263,7 @@ class CurriculumRanker(BaseEstimator):
         self.model_, self._details = model, details
         names = model.schema.names
         self.n_features_in_ = len(names)
-        vars(self).pop("feature_names_in_", None)
+        self.__dict__.pop("feature_names_in_", None)
         if model.schema.named:
             self.feature_names_in_ = np.array(names, dtype=object)
         self.curriculum_depth_ = len(model.content)

@@ -258,3 +258,10 @@ def test_scoring_needs_a_fit_and_query_ids():
         small().predict(DATA.X)
     with pytest.raises(InputError, match="needs query ids"):
         small().fit(DATA).score(DATA.X, DATA.y)
+
+
+def test_content_pace_is_stage_one_at_a_higher_learning_rate():
+    data = toy()
+    paced = small(curriculum_depth=10, content_pace=2, learning_rate=0.1).fit(data)
+    fast = small(curriculum_depth=10, n_estimators=10, learning_rate=0.2).fit(data)
+    np.testing.assert_array_equal(paced.predict(data, stage="content"), fast.predict(data))

@@ -14,7 +14,8 @@ Jobs = Annotated[int | None, typer.Option(help="Threads to use.", show_default="
 
 def with_option_groups(command: Callable[..., None]) -> Callable[..., None]:
     """Show typer the fields of each dataclass parameter, and hand `command` the dataclass."""
-    own, groups = [], {}
+    own = []
+    groups: dict[str, Any] = {}
     for name, parameter in inspect.signature(command).parameters.items():
         if is_dataclass(parameter.annotation):
             groups[name] = parameter.annotation

@@ -45,7 +45,7 @@ def read_study_data(
     data = read(path, **options)
     if preset == "mslr":
         data = replace(data, descriptions=FEATURE_NAMES)
-    held = test and read(test, part="test", schema=Schema.of(data.X), **options)
+    held = read(test, part="test", schema=Schema.of(data.X), **options) if test else None
     return data, held, tuple(data.X.columns)
 
 

@@ -67,7 +67,7 @@ def command(
         check_choice("The suffix of --trace", trace.suffix.lower(), (".png", ".svg"))
         if "reweighting" not in settings:
             raise InputError("--trace draws TDRO's group weights. Add --tdro, or leave it out.")
-    ranker = CurriculumRanker(**settings | {"progress": True})
+    ranker = CurriculumRanker(**settings).set_params(progress=True)
     ranker.fit(train, eval_set=held, checkpoint=checkpoint).set_params(progress=False)
     with atomic_file(out) as scratch:
         ranker.save(scratch)
@@ -97,8 +97,10 @@ def _read(
         if not (folds and "valid" in folds[fold - 1]):
             return hold_out(train, HELD_OUT_SHARE)
         valid = path
-    options = columns.keywords() | {"part": "valid", "fold": fold}
-    return train, valid and read(valid, schema=Schema.of(train.X), **options)
+    if valid is None:
+        return train, None
+    schema = Schema.of(train.X)
+    return train, read(valid, part="valid", fold=fold, schema=schema, **columns.keywords())
 
 
 def _refuse_to_change(path: Path, written: Path, overwrite: bool) -> None:

@@ -176,7 +176,7 @@ class Protocol:
                 )
                 for name in content.numbers
             ]
-            for vectors in [*parts, *[content.vectors] * (content.vectors is not None)]:
+            for vectors in parts if content.vectors is None else [*parts, content.vectors]:
                 distance += (before @ vectors - after @ vectors[self._items]).power(2).sum(axis=1)
         groups, known = np.full(len(distance), -1), (before.sum(axis=1) > 0) & distance.any()
         groups[known] = _quantiles(distance[known], len(SHIFT_GROUPS))

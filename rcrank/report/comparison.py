@@ -143,9 +143,7 @@ def write_comparison_report(folder: PathLike, study: Any) -> None:
                 f"rows. Exposure features: {', '.join(facts['exposure']) or 'none'}. The view "
                 "mixed ranks every row, but only cold rows earn gain.",
                 *(
-                    [
-                        f"Clicks are weighted by inverse propensity; they are worth {size:,.0f} queries."
-                    ]
+                    [f"Weighted by inverse propensity, clicks are worth {size:,.0f} queries."]
                     if (size := facts["effective_sample_size"])
                     else []
                 ),

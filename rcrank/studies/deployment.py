@@ -3,7 +3,7 @@
 from collections import deque
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -70,7 +70,8 @@ def deploy(policy: CurriculumRanker, world: World, schedule: Schedule) -> Outcom
         weekly.append((utility, gini(attention), cold_attention))
         discovery.record(week, searches.item[world.clicks(searches, position)])
         history = world.advance(history, week, searches, position)
-    return Outcome(*np.transpose(weekly), discovery.curve())
+    utilities, ginis, cold_shares = np.transpose(weekly)
+    return Outcome(utilities, ginis, cold_shares, discovery.curve())
 
 
 class _Discovery:
@@ -99,5 +100,7 @@ def _joined(weeks: Sequence[RankingData]) -> RankingData:
     """The weeks' logs as one. Each week numbers its searches from 0."""
     apart = [replace(week, qid=week.qid * len(weeks) + at) for at, week in enumerate(weeks)]
     fields = [name for name in ROW_FIELDS if getattr(apart[0], name) is not None]
-    columns = {name: np.concatenate([getattr(week, name) for week in apart]) for name in fields}
+    columns: dict[str, Any] = {
+        name: np.concatenate([getattr(week, name) for week in apart]) for name in fields
+    }
     return replace(apart[0], X=pd.concat([week.X for week in apart], ignore_index=True), **columns)

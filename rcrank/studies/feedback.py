@@ -167,7 +167,7 @@ def _tables(market: str, policies: list[str], outcome: Outcome) -> tuple[pd.Data
     metrics = {
         "utility": 100 * outcome.utility.mean(axis=2),
         # The week of a discovery counts as waited, and no wait counts past the curve's end.
-        "discovery_weeks": 1 + (1 - outcome.discovered[..., :-1]).sum(axis=2),
+        "discovery_weeks": (1 - outcome.discovered).sum(axis=2) + outcome.discovered[..., -1],
         "gini": outcome.gini.mean(axis=2),
         "cold_attention": outcome.cold_attention.mean(axis=2),
     }

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from rcrank.data.ranking_data import Floats
-from rcrank.evaluation.intervals import holm
+from rcrank.evaluation.intervals import Estimate, holm
 from rcrank.evaluation.summary import summarize
 from rcrank.studies.choice import Entry
 from rcrank.studies.frontier import Scales
@@ -92,7 +92,7 @@ class FinalTest:
         own, plain = self._scales.frontier(full, hidden, np.zeros(1)), self.plain
         overall = plain.overall[plain.unboosted]
         lost = (overall - own.overall[0]) / np.nanmean(overall)
-        measured = {
+        measured: dict[str, Estimate] = {
             "loss": self._scales.bootstrap.estimate(lost, _LEVEL),
             "gain": self._scales.gain(own, plain, _LEVEL),
             "edge": self._scales.edge(own, plain, _LEVEL),

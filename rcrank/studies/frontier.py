@@ -65,7 +65,8 @@ class Scales:
         """The affordable point that is best in the view, refined between the grid's steps."""
         best = self._best(frontier, plain, budget)
         if best is not None and best + 1 < len(frontier.boosts):
-            finer = np.linspace(*frontier.boosts[best : best + 2], _REFINEMENTS + 1, endpoint=False)
+            low, high = frontier.boosts[best : best + 2]
+            finer = np.linspace(low, high, _REFINEMENTS + 1, endpoint=False)
             frontier = self.frontier(scores, hidden, finer)
             best = self._best(frontier, plain, budget)
         return None if best is None else point(frontier, best)

@@ -35,7 +35,7 @@ class Imputer:
         filled, cold = matrix.copy(), np.flatnonzero(self._rule.holds(matrix))
         if len(cold):
             guesses = self._model.predict(_finite(matrix[cold][:, self._content]))
-            filled[np.ix_(cold, self._exposure)] = guesses.reshape(len(cold), -1)
+            filled[cold[:, None], self._exposure] = guesses.reshape(len(cold), -1)
         return filled
 
 

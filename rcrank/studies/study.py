@@ -147,7 +147,7 @@ def measured_facts(held: Sequence[tuple[Judge, Cold]]) -> dict[str, Any]:
 
 @dataclass(eq=False, repr=False)
 class Study(ABC):
-    """Results. `summary` has a row per method, view and metric; `per_query` has what it averages."""
+    """`summary` has a row per method, view and metric; `per_query` has what it averages."""
 
     summary: pd.DataFrame
     per_query: pd.DataFrame

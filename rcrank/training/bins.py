@@ -52,7 +52,7 @@ class Bins:
             if sample is not None:
                 dataset = dataset.subset([0])
                 # Given to `subset`, they would be sorted again as a Python list.
-                dataset.used_indices = sample.astype(np.int32)
+                dataset.used_indices = sample.astype(np.int32)  # type: ignore[assignment]
             dataset.construct().set_field("init_score", start)
             return lgb.Booster(parameters, dataset)
 

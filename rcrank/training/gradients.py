@@ -223,7 +223,7 @@ def _pair_gradients(
                 curve_sum += curve
             gradient[i] -= weight * push_sum
             hessian[i] += weight * curve_sum
-            pushed += 2 * sigmoid * push_sum
+            pushed += 2 * sigmoid * float(push_sum)
 
         scale = sigmoid / quantum
         if normalize and pushed > 0:

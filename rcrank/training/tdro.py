@@ -165,7 +165,7 @@ class Reweighter:
 
 
 def trace_table(updates: tuple[Update, ...], n_groups: int, kind: str) -> pd.DataFrame:
-    """One row per update and "group", or "period": round, that one's number, weight, loss, shift."""
+    """One row per update and `kind`, which is "group" or "period"."""
     place = slice(0, n_groups) if kind == "group" else slice(n_groups, None)
     rows = [
         (update.round, number, *values)

@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -162,10 +164,29 @@ def test_ids_that_lost_their_zeros_still_match():
         (lambda log: log.assign(item=log.item.mask(log.index == 5)), None, "needs an id"),
         (lambda log: log, catalogue().assign(item=range(120)), "No item of the log"),
         (lambda log: log, catalogue().assign(item="i001"), "describes otherwise"),
-        (lambda log: log, catalogue().assign(item_age_days=1), "Rename or drop"),
+        (lambda log: log, catalogue().assign(item_age_days=range(120)), "Rename or drop"),
         (lambda log: log.assign(item="i001"), None, "train part has no query"),
     ],
 )
 def test_bad_input_is_refused_with_its_cause(log, items, message):
     with pytest.raises(InputError, match=message):
         prepare(log(uniform_log(300)[0]), items)
+
+
+def test_an_infinite_rating_is_refused():
+    log, _ = uniform_log()
+    with pytest.raises(InputError, match="no rating"):
+        prepare(log.assign(rating=log["rating"].where(log.index != 7, np.inf)), rating="rating")
+
+
+def test_a_constant_column_is_left_out():
+    prepared = prepare(uniform_log()[0], catalogue().assign(currency="EUR"), negatives=2)
+    assert prepared.left_out == {"currency": "the same for every item"}
+
+
+def test_a_history_of_format_1_gives_the_features_that_were_stored_with_it():
+    folder = Path(__file__).parent / "events_v1"
+    stored = rcrank.read(folder, part="test")
+    query = stored.take(stored.qid == stored.qid[0])
+    made = rcrank.load_history(folder).features(query.user[0], query.item, query.time[0])
+    assert_frame_equal(made.reset_index(drop=True), query.X, check_dtype=False)

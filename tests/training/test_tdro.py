@@ -59,6 +59,21 @@ def test_step_size_zero_is_exactly_the_unweighted_model(anchor):
     assert (scores(TDRO()) != scores(None)).any()
 
 
+def test_weighed_periods_forget_a_taste_that_has_turned():
+    def turned(data):
+        return replace(data, X=data.X.assign(a=-data.X["a"]))
+
+    old, new = toy(120), turned(toy(30, seed=1))
+    X, y = pd.concat([old.X, new.X], ignore_index=True), np.r_[old.y, new.y]
+    data = timed(rcrank.RankingData(X[["a", "b", "c"]], y, np.r_[old.qid, new.qid + 120]))
+    tdro = TDRO(shift_strength=1, steepness=3, step_size=1, weigh_periods=True)
+    plain, weighed = (small(exposure=[], reweighting=one).fit(data) for one in (None, tdro))
+    last = weighed.period_trace_.query("round == 20").set_index("period")["weight"]
+    assert last.idxmax() == 4 and last.mean() == pytest.approx(1, abs=0.02)
+    future = turned(toy(200, seed=2))
+    assert weighed.score(future) > plain.score(future) + 0.1
+
+
 def test_only_the_shifting_factor_needs_time():
     with pytest.raises(InputError, match="has no time"):
         small(reweighting=TDRO()).fit(toy())

@@ -33,9 +33,9 @@ class Tastes:
     def similarity(self, vectors: sparse.csr_array, candidates: Ints) -> np.ndarray:
         """Each candidate's mean cosine with its user's items; NaN for a user with none."""
         out = np.empty(candidates.shape, np.float32)
-        taste = (part.astype(np.int64) for part in (self.chosen.indptr, self.chosen.indices))
+        starts, chosen = self.chosen.indptr.astype(np.int64), self.chosen.indices.astype(np.int64)
         rows = vectors.indptr, vectors.indices, vectors.data
-        _similarity(*taste, *rows, vectors.shape[1], np.ascontiguousarray(candidates), out)
+        _similarity(starts, chosen, *rows, vectors.shape[1], np.ascontiguousarray(candidates), out)
         return out
 
 

@@ -41,8 +41,8 @@ def plan_columns(
     taken |= {layout.find(frame, "listed")} if layout.listed is not None else set()
     series = defaultdict(list)
     for name in frame.columns:
-        if stem := re.fullmatch(r"(.*?\D)[_ .]?\d+", name):
-            series[stem[1]].append(name)
+        if numbered := re.fullmatch(r"(.*?\D)[_ .]?\d+", name):
+            series[numbered[1]].append(name)
 
     plan: Plan = {}
     for kind, columns in named.items():
@@ -54,10 +54,10 @@ def plan_columns(
                 plan[_title(name)] = kind, [name]
     taken |= {name for _, columns in plan.values() for name in columns}
     for prefix, names in series.items():
-        if len(names) >= _LEAST_EMBEDDING_WIDTH and taken.isdisjoint(names):
-            if all(cells.typed(frame[name]).dtype.kind == "f" for name in names):
-                plan[prefix] = "embeddings", names
-                taken |= set(names)
+        wide = len(names) >= _LEAST_EMBEDDING_WIDTH and taken.isdisjoint(names)
+        if wide and all(cells.typed(frame[name]).dtype.kind == "f" for name in names):
+            plan[prefix] = "embeddings", names
+            taken |= set(names)
 
     left_out = {}
     for name in frame.columns.difference(list(taken), sort=False):
@@ -110,6 +110,8 @@ def _guess(column: pd.Series) -> str:
     if column.dtype.kind == "M" or text[:200].str.match(r"\d+[-/]\d\d?[-/]\d").mean() > 0.5:
         return "a date; --listed reads it as the listing time"
     distinct = text.nunique()
+    if distinct == 1 and len(text) == len(column) > 1:
+        return "the same for every item"
     few = distinct <= min(_MOST_CATEGORIES, max(20, len(text) // 2))
     if suspicion(name) == "an id":
         return "categories" if few and distinct < len(text) else "an id"

@@ -101,7 +101,7 @@ class History:
             start = log.before(log.exists_from)[candidates]
             repeats = log.met(users[:, None], candidates, start, stop) * (stop > log.first_repeat)
         else:
-            repeats = np.zeros(candidates.shape)
+            repeats = np.zeros_like(candidates)
         return {name: v.ravel() for name, v in (columns | {"user_item_events": repeats}).items()}
 
     def item_columns(self, items: Ints, times: Floats) -> Columns:

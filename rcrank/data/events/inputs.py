@@ -75,6 +75,8 @@ class Layout:
         columns["time"] = to_seconds(frame[named["time"]], named["time"], self.time_format)
         if "rating" in named:
             columns["rating"] = cells.to_numbers(frame[named["rating"]])
+            if (endless := np.isinf(columns["rating"])).any():
+                cells.refuse(frame[named["rating"]], endless, "which is no rating. Correct it.")
         return pd.DataFrame(columns, copy=False)
 
     def key_of(self, catalogue: pd.DataFrame) -> str:

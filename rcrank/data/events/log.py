@@ -60,7 +60,7 @@ class Log:
     @cached_property
     def first_repeat(self) -> int:
         """The first event whose user had its item before; past the end if there is none."""
-        keys, lines = self._pairs
+        _, lines = self._pairs
         repeats = np.diff(lines.keys // lines.stride) == 0
         return int(lines.events[1:][repeats].min(initial=len(self)))
 

@@ -140,10 +140,11 @@ def prepare(
     kinds = {"numbers": numbers, "categories": categories, "tags": tags, "text": text}
     named = {kind: _listed(one) for kind, one in (kinds | {"embeddings": embeddings}).items()}
     recipe = Recipe(layout, {}, [], sorted({float(days) for days in windows}), min_rating, [])
+    left_out: dict[str, str] = {}
     if items is None:
         if any(named.values()) or layout.listed is not None:
             raise InputError("Catalogue columns were named, but no catalogue. Give --items.")
-        catalogue, left_out = pd.DataFrame({ITEM: log["item"][:0], LISTED: np.zeros(0)}), {}
+        catalogue = pd.DataFrame({ITEM: log["item"][:0], LISTED: np.zeros(0)})
     else:
         catalogue, recipe, left_out = _read_catalogue(items, recipe, named, _listed(drop))
     history = History(log, catalogue, recipe)
@@ -249,7 +250,7 @@ def _choose_events(
         "the first of an item not yet listed": log.counted,
         "in the warm-up that text and SVD features are learned from": log.time >= first_query,
     }.items():
-        dropped[reason] = np.count_nonzero(usable & ~fine)
+        dropped[reason] = int(np.count_nonzero(usable & ~fine))
         usable &= fine
     events = np.flatnonzero(usable)
     parts = np.split(events, np.searchsorted(log.time[events], history.recipe.split_times))
