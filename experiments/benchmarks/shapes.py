@@ -67,7 +67,16 @@ def make(name, rows, seed=0):
             codes = ((factors[:, place] + 4) * levels / 8).astype(int).clip(0, levels - 1)
             shuffled = world.permutation(levels)[codes]
             frame[f"f{21 + place}"] = pd.Categorical(shuffled, range(levels))
-    return rcrank.RankingData(frame, y.astype(float), qid, exposure=tuple(frame.columns[-3:]))
+    exposure = tuple(frame.columns[-3:])
+    return rcrank.RankingData(frame, y.astype(float), qid, time=1.0 * qid, exposure=exposure)
+
+
+def write_letor(data, path, omit_zeros=False):
+    with open(path, "w") as file:
+        for label, query, row in zip(data.y, data.qid, data.X.to_numpy(), strict=True):
+            values = enumerate(row.tolist(), 1)
+            cells = (f"{number}:{value:.6g}" for number, value in values if value or not omit_zeros)
+            print(f"{label:.0f} qid:{query}", " ".join(cells), file=file)
 
 
 def _hardness(data):
