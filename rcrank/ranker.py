@@ -49,7 +49,8 @@ class CurriculumRanker(BaseEstimator):
         under 1 bags every round. The model does not depend on `n_jobs`. `max_bin=None` is 255,
         or as few as 63 for the content features of data with over 32 features.
     gradient_sampling : the share of rows that trees are grown on, drawn by the size of their
-        gradients. "auto" is a quarter, but at least 40,000 rows. 1 is all, as in LightGBM.
+        gradients. 1 is all, as in LightGBM. "auto" is all under 100,000 rows, and from there
+        a quarter, or 40,000 rows if that is more.
     cold_value : what an exposure feature holds with no history: a number, NaN, or a dict by
         feature. None takes what a RankingData records, or else 0.
     cold_when : the features (at their cold value), or a dict of feature values, that make a row

@@ -4,6 +4,7 @@ Plain threads, not numba's `prange`: they are safe after a fork and under concur
 (a web server, a Dask worker), and they never spin against LightGBM's pool.
 """
 
+import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
@@ -12,6 +13,7 @@ from typing import TypeVar
 from joblib import cpu_count
 
 T = TypeVar("T")
+_MOST_THREADS = 1024
 
 
 @cache
@@ -32,6 +34,11 @@ def map_ranges(work: Callable[[int, int], T], size: int, threads: int) -> list[T
     if parts == 1:
         return [work(0, size)]
     edges = [size * part // parts for part in range(parts + 1)]
-    with ThreadPoolExecutor(parts - 1) as pool:
-        others = pool.map(work, edges[1:-1], edges[2:])
-        return [work(0, edges[1]), *others]
+    others = _pool(os.getpid()).map(work, edges[1:-1], edges[2:])
+    return [work(0, edges[1]), *others]
+
+
+@cache
+def _pool(process: int) -> ThreadPoolExecutor:
+    """Threads start as needed, and are kept. A forked child has none of its parent's."""
+    return ThreadPoolExecutor(_MOST_THREADS)

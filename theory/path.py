@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg import cho_factor, cho_solve, eigh
+from scipy.linalg import eigh
 
 from theory.inputs import Floats
 
@@ -30,7 +30,7 @@ class AnchorPath:
         """`gap` is d, the full solution's content weights less stage 1's."""
         content, history = slice(len(gap)), slice(len(gap), None)
         penalised = covariance + ridge * np.eye(len(full))
-        reply = cho_solve(cho_factor(penalised[history, history]), covariance[history, content])
+        reply = np.linalg.solve(penalised[history, history], covariance[history, content])
         schur = penalised[content, content] - covariance[content, history] @ reply
         if space == "euclidean":
             stiffness, vectors = np.linalg.eigh(schur)

@@ -4,7 +4,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from scipy.linalg import cho_factor, cho_solve
+from scipy.linalg import cho_solve
 
 from theory.estimation import estimate
 from theory.inputs import ROUNDING, Floats, finite, gaussian, non_negative, number, whole
@@ -139,7 +139,8 @@ class RidgeProblem:
     @cached_property
     def _factor(self) -> Floats:
         """Upper Cholesky factor of Σ + λI. Its leading block is that of Σ_CC + λI."""
-        return cho_factor(self.covariance + self.ridge * np.eye(len(self.beta)))[0]
+        # numpy's, as in the path: scipy's BLAS has its own threads, which spin against numpy's.
+        return np.linalg.cholesky(self.covariance + self.ridge * np.eye(len(self.beta))).T
 
     @cached_property
     def _full(self) -> Floats:

@@ -2,6 +2,7 @@
 
 from functools import partial
 from importlib.util import find_spec
+from itertools import product
 
 import lightgbm
 import numpy as np
@@ -73,16 +74,21 @@ def others(cases):
 
 
 def tdro(cases):
-    """What TDRO adds to a fit."""
-    for shape, rows in cases:
-        if shape not in ("mslr", "clicks"):
+    """What TDRO adds to a fit of 300 trees, with gradient sampling and without."""
+    for (shape, rows), sampling in product(cases, ("auto", 1)):
+        if shape not in ("mslr", "clicks") or not 100_000 < rows < 200_000:
             continue
-        data = make(shape, rows)
-        ways = {"plain": None, "TDRO": rcrank.TDRO()}
-        laps = race({name: partial(fit_ours, data, reweighting=one) for name, one in ways.items()})
+        fit = partial(fit_ours, make(shape, rows), n_estimators=300, gradient_sampling=sampling)
+        laps = race({"plain": fit, "TDRO": partial(fit, reweighting=rcrank.TDRO())})
         added = laps["TDRO"].seconds / laps["plain"].seconds - 1
         times = {name: spell(one) for name, one in laps.items()}
-        yield {"shape": shape, "rows": f"{rows:,}", **times, "added": f"{added:.0%}"}
+        yield {
+            "shape": shape,
+            "rows": f"{rows:,}",
+            "sampling": sampling,
+            **times,
+            "added": f"{added:.0%}",
+        }
 
 
 def _cells(laps, test):

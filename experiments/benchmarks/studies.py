@@ -20,7 +20,7 @@ RANKER = rcrank.CurriculumRanker(**TREES | {"n_estimators": STUDY_TREES})
 
 
 def depth(cases):
-    """Nine depths, five views and intervals. The sweep also measures reliance; the loop does not."""
+    """Nine depths, five views and intervals. Only the sweep also measures reliance."""
     for shape, rows in cases:
         if shape != "mslr" or rows > 200_000:
             continue
@@ -38,14 +38,15 @@ def depth(cases):
 def compare(cases):
     """`compare`, with its choice and its test, against only fitting its candidates."""
     for shape, rows in cases:
-        if shape != "clicks" or rows > 200_000:
+        if shape not in ("mslr", "clicks") or rows > 200_000:
             continue
         split = make_splits(make(shape, rows), validation=True)[0]
         tried = candidates(RANKER.plan(split.train)[0], STUDY_TREES, None, None)
         each = [clone(RANKER).set_params(**{"curriculum_depth": 0} | c.changes) for c in tried]
-        ours = partial(rcrank.compare, RANKER, split)
+        ours = partial(rcrank.compare, RANKER, split, progress=False)
         laps = race({"peer": partial(_fit_each, each, split.train), "own": ours})
         yield {
+            "shape": shape,
             "rows": f"{rows:,}",
             f"{len(each)} fits": spell(laps["peer"]),
             "compare": spell(laps["own"], laps["peer"]),

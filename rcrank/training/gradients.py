@@ -50,7 +50,7 @@ class PairGradients:
         self._inverse_ideal = _inverse_ideal_dcg(
             self._gains, self._ranking, self._starts, self._discounts, objective.truncation
         )
-        self._threads = min(threads, 1 + len(y) // _ROWS_WORTH_A_THREAD)
+        self._threads = min(threads, len(y) // _ROWS_WORTH_A_THREAD)
         self._by_row = np.zeros((2, len(y)), np.float32)
 
     def by_row(self, scores: Floats, weights: np.ndarray) -> np.ndarray:

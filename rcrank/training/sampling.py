@@ -16,7 +16,7 @@ from rcrank.training.grower import Grower
 ROUNDS_PER_SAMPLE = 10
 _AUTO_SHARE, _AUTO_LEAST_ROWS = 0.25, 40_000
 # Copying out more than this share of the rows saves nothing.
-_WORTHWHILE_SHARE = 0.6
+_WORTHWHILE_SHARE = 0.4
 _LARGEST_FACTOR = 16
 # A stage's first trees reorder whole lists, so no row may lag behind them.
 _UNSETTLED_ROUNDS = 20
@@ -27,7 +27,7 @@ def sampled_share(setting: float | str, rows: int) -> float:
     if not isinstance(setting, str):
         return setting
     share = max(_AUTO_SHARE, _AUTO_LEAST_ROWS / rows)
-    return share if share < _WORTHWHILE_SHARE else 1.0
+    return share if share <= _WORTHWHILE_SHARE else 1.0
 
 
 def draw_rows(
