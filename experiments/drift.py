@@ -6,17 +6,15 @@ Trains on the first 80% of the log, chooses settings on the next 10%, and measur
 import argparse
 from dataclasses import replace
 from itertools import product
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from joblib import Parallel, delayed
+from tables import over_seeds, print_table
 
 import rcrank
 from rcrank.data.marketplace import Market, World
-from rcrank.evaluation.intervals import Bootstrap
-from rcrank.progress import progress_bar
-from rcrank.report.csv import write_csv
 
 SETTINGS = {"curriculum_depth": 0, "n_estimators": 150, "learning_rate": 0.1, "num_leaves": 8}
 SETTINGS |= {"max_bin": 63, "n_jobs": 1}
@@ -31,6 +29,10 @@ METHODS: dict[str, list[dict[str, Any]]] = {
     "TDRO, tuned": [
         {"reweighting": rcrank.TDRO(shift_strength=shift, steepness=steepness, step_size=step)}
         for (shift, steepness), step in product([(0.3, 0.2), (0.7, 1.0), (1.0, 3.0)], [0.3, 1.0])
+    ],
+    "TDRO with periods weighed, tuned": [
+        {"reweighting": rcrank.TDRO(5, 10, 1.0, steepness, step, weigh_periods=True)}
+        for steepness, step in product([0.2, 1.0, 3.0], [0.3, 1.0])
     ],
     "recency, tuned": [{"recency_half_life": life} for life in (2, 0.5, 0.25, 0.12, 0.06, 0.03)],
 }
@@ -65,7 +67,7 @@ def measure(task: str, drift: float, seed: int) -> list[dict[str, Any]]:
         scores = rankers[choice].predict(test)
         by_kind = [rcrank.metrics.ndcg(test.y * (kind == k), scores, test.qid) for k in set(kind)]
         rows.append(
-            {"task": task, "drift": drift, "seed": seed, "method": method, "choice": choice}
+            {"seed": seed, "method": method}
             | {"ndcg": rcrank.metrics.ndcg(test.y, scores, test.qid), "worst": np.nanmin(by_kind)}
         )
     return rows
@@ -77,39 +79,21 @@ def summarize(runs: pd.DataFrame) -> pd.DataFrame:
         runs.pivot(index="method", columns="seed", values=name).loc[runs["method"].unique()]
         for name in ("ndcg", "worst")
     )
-
-    def spell(changes: pd.DataFrame, digits: int) -> list[str]:
-        mean, low, high, *_ = Bootstrap(changes.columns.to_numpy()).estimate(changes.to_numpy())
-        text = f"{{:+.{digits}f}} ({{:+.{digits}f}} to {{:+.{digits}f}})"
-        return [text.format(*values) for values in zip(mean, low, high, strict=True)]
-
-    table = {"ndcg@10": ndcg.mean(axis=1).round(3)}
-    for rival in ("plain", "S-DRO", "recency, tuned"):
-        table[f"% over {rival}"] = spell(100 * (ndcg / ndcg.loc[rival] - 1), 1)
-    table["worst kind"] = worst.mean(axis=1).round(3)
-    table["over plain's"] = spell(worst - worst.loc["plain"], 3)
+    table = {"NDCG@10": ndcg.mean(axis=1).round(3)}
+    for rival in ("plain", "recency, tuned"):
+        table[f"over {rival}"] = (ndcg / ndcg.loc[rival] - 1).apply(over_seeds, axis=1, style="+.1%")
+    table["worst kind, over plain"] = (worst - worst.loc["plain"]).apply(over_seeds, axis=1)
     return pd.DataFrame(table)
 
 
-def main() -> None:
+if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--tasks", nargs="+", choices=TASKS, default=list(TASKS))
-    parser.add_argument("--drifts", type=float, nargs="+", default=[0, 1, 2])
+    parser.add_argument("--drifts", type=float, nargs="+", default=[0, 2])
     parser.add_argument("--seeds", type=int, default=5)
-    parser.add_argument("--out", type=Path, help="a CSV file for each seed's results")
-    arguments = parser.parse_args()
-    jobs = list(product(arguments.tasks, arguments.drifts, range(arguments.seeds)))
-    rows = []
-    with progress_bar("Drift", len(jobs)) as advance:
-        for job in jobs:
-            rows += measure(*job)
-            advance(1)
-    runs = pd.DataFrame(rows)
-    for (task, drift), part in runs.groupby(["task", "drift"]):
-        print(f"\nSimulated: {task} task, drift {drift:g}\n{summarize(part).to_string()}")
-    if arguments.out:
-        write_csv(runs, arguments.out)
-
-
-if __name__ == "__main__":
-    main()
+    parser.add_argument("--jobs", type=int, default=-1)
+    options = parser.parse_args()
+    for task, drift in product(options.tasks, options.drifts):
+        jobs = (delayed(measure)(task, drift, seed) for seed in range(options.seeds))
+        runs = pd.concat(map(pd.DataFrame, Parallel(options.jobs)(jobs)))
+        print_table(f"Simulated: {task} task, drift {drift:g}", summarize(runs))

@@ -6,11 +6,10 @@ Trains on simulated clicks, and measures NDCG@10 by the true grades of later sea
 import argparse
 from dataclasses import replace
 
-import numpy as np
 import pandas as pd
+from tables import over_seeds, print_table
 
 import rcrank
-from rcrank.evaluation.intervals import Bootstrap
 
 SETTINGS = {"curriculum_depth": 0, "n_estimators": 100, "learning_rate": 0.1, "num_leaves": 8}
 SETTINGS |= {"min_child_samples": 100, "max_bin": 63, "n_jobs": 1}
@@ -37,20 +36,14 @@ def measure(searches: int, seed: int) -> dict[str, float]:
     }
 
 
-def main() -> None:
+if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--searches", type=int, nargs="+", default=[1000, 10_000])
     parser.add_argument("--seeds", type=int, default=10)
-    arguments = parser.parse_args()
-    seeds = np.arange(arguments.seeds)
-    for searches in arguments.searches:
-        runs = pd.DataFrame([measure(searches, int(seed)) for seed in seeds])
-        change = Bootstrap(seeds).estimate(runs.sub(runs["raw clicks"], axis=0).to_numpy().T)
-        table = {"ndcg@10": runs.mean(), "over raw": change.mean}
-        table |= {"low": change.low, "high": change.high}
-        print(f"\n{searches:,} simulated searches, {len(seeds)} seeds, 95% intervals")
-        print(pd.DataFrame(table).round(4).to_string())
-
-
-if __name__ == "__main__":
-    main()
+    options = parser.parse_args()
+    table = {}
+    for searches in options.searches:
+        runs = pd.DataFrame([measure(searches, seed) for seed in range(options.seeds)])
+        table[f"{searches:,} searches"] = runs.mean().round(3)
+        table[f"over raw, at {searches:,}"] = runs.sub(runs["raw clicks"], axis=0).apply(over_seeds)
+    print_table("Simulated", pd.DataFrame(table).rename_axis("trained on"))

@@ -26,7 +26,7 @@ def test_one_decomposition_serves_a_thousand_anchors(space, monkeypatch):
     count(theory.path, "eigh")
     curve = theory.pareto_curve(problem, anchors, space=space)
     theory.pareto_curve(problem, anchors, "zeroed", space)
-    assert calls == ["eigh"]
+    assert calls == ["solve", "eigh"]
     direct = solve_directly(problem, anchors[::999], space)[1:-1]
     assert_allclose(curve.weights[::999], direct, atol=1e-8)
     assert_allclose(curve.cold_risk[::999], [problem.cold_risk(w) for w in direct])
