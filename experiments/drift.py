@@ -81,7 +81,9 @@ def summarize(runs: pd.DataFrame) -> pd.DataFrame:
     )
     table = {"NDCG@10": ndcg.mean(axis=1).round(3)}
     for rival in ("plain", "recency, tuned"):
-        table[f"over {rival}"] = (ndcg / ndcg.loc[rival] - 1).apply(over_seeds, axis=1, style="+.1%")
+        table[f"over {rival}"] = (ndcg / ndcg.loc[rival] - 1).apply(
+            over_seeds, axis=1, style="+.1%"
+        )
     table["worst kind, over plain"] = (worst - worst.loc["plain"]).apply(over_seeds, axis=1)
     return pd.DataFrame(table)
 

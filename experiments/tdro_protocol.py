@@ -82,7 +82,9 @@ def test(folder, settings, seed):
 def cold_row(runs, plain):
     own, base = (pd.concat([run[0]["recall"] for run in one]) for one in (runs, plain))
     by_user = Bootstrap(own.index.to_numpy()).estimate(((own - base) / base.mean()).to_numpy())
-    by_seed = [(a[0] - b[0])["recall"].mean() / base.mean() for a, b in zip(runs, plain, strict=True)]
+    by_seed = [
+        (a[0] - b[0])["recall"].mean() / base.mean() for a, b in zip(runs, plain, strict=True)
+    ]
     return {
         "cold Recall@20": f"{own.mean():.3f}",
         "over plain, by seeds": over_seeds(by_seed, "+.0%"),
@@ -117,7 +119,9 @@ def main(folder, seeds, jobs):
         recalls = np.mean(over_settings(validate, folder, grid, CHOOSING_SEEDS, jobs), axis=1)
         chosen[method] = grid[recalls.argmax()]
         print(f"{method}: {chosen[method]}, with {recalls.max():.3f} on validation", flush=True)
-    runs = dict(zip(chosen, over_settings(test, folder, [*chosen.values()], seeds, jobs), strict=True))
+    runs = dict(
+        zip(chosen, over_settings(test, folder, [*chosen.values()], seeds, jobs), strict=True)
+    )
     cold = {method: cold_row(own, runs["plain"]) for method, own in runs.items()}
     print_table("Cold items alone", pd.DataFrame(cold).T.rename_axis("method"))
     whole = {method: catalogue_row(own) for method, own in runs.items()}

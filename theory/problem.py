@@ -140,7 +140,8 @@ class RidgeProblem:
     def _factor(self) -> Floats:
         """Upper Cholesky factor of Σ + λI. Its leading block is that of Σ_CC + λI."""
         # numpy's, as in the path: scipy's BLAS has its own threads, which spin against numpy's.
-        return np.linalg.cholesky(self.covariance + self.ridge * np.eye(len(self.beta))).T
+        penalised = self.covariance + self.ridge * np.eye(len(self.beta))
+        return np.linalg.cholesky(penalised).T.astype(np.float64)
 
     @cached_property
     def _full(self) -> Floats:

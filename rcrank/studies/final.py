@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from rcrank.data.ranking_data import Floats
-from rcrank.evaluation.intervals import Estimate, holm
+from rcrank.evaluation.intervals import holm
 from rcrank.evaluation.summary import summarize
 from rcrank.studies.choice import Entry
 from rcrank.studies.frontier import Scales
@@ -92,17 +92,18 @@ class FinalTest:
         own, plain = self._scales.frontier(full, hidden, np.zeros(1)), self.plain
         overall = plain.overall[plain.unboosted]
         lost = (overall - own.overall[0]) / np.nanmean(overall)
-        measured: dict[str, Estimate] = {
+        edge = self._scales.edge(own, plain, _LEVEL)
+        measured = {
             "loss": self._scales.bootstrap.estimate(lost, _LEVEL),
             "gain": self._scales.gain(own, plain, _LEVEL),
-            "edge": self._scales.edge(own, plain, _LEVEL),
+            "edge": edge,
         }
         price = {
             name + end: float(value)
             for name, found in measured.items()
             for end, value in zip(("", "_low", "_high"), found, strict=False)
         }
-        return price | {"edge_p_holm": float(measured["edge"].p_value)}
+        return price | {"edge_p_holm": float(edge.p_value)}
 
 
 def frontier_table(entries: Sequence[Entry]) -> pd.DataFrame:

@@ -27,19 +27,15 @@ class Bins:
         parameters: dict[str, Any],
         team: Team,
     ) -> None:
-        blocks = _Blocks(matrix, rows, columns)
         options: dict[str, Any] = {
             "params": parameters,
             "categorical_feature": [i for i, c in enumerate(columns) if c in categorical],
         }
-        # A team pools its samples, so that a bin means the same to every member.
-        drawn = team.draw(len(rows), parameters["bin_construct_sample_cnt"])
-        sample = team.stack(blocks[drawn])
         with _refusing():
-            self._dataset = lgb.Dataset(sample, **options).construct()
-        del sample
-        if not len(drawn) == len(rows) == self._dataset.num_data():
-            self._dataset = lgb.Dataset(blocks, reference=self._dataset, **options).construct()
+            if team.total(1) == 1 and matrix.shape == (len(rows), len(columns)):
+                self._dataset = lgb.Dataset(matrix, **options).construct()
+            else:
+                self._dataset = _from_blocks(_Blocks(matrix, rows, columns), options, team)
         self.splittable = any(map(self._dataset.feature_num_bin, range(len(columns))))
         self._lock = threading.Lock()
 
@@ -55,6 +51,15 @@ class Bins:
                 dataset.used_indices = sample.astype(np.int32)  # type: ignore[assignment]
             dataset.construct().set_field("init_score", start)
             return lgb.Booster(parameters, dataset)
+
+
+def _from_blocks(blocks: "_Blocks", options: dict[str, Any], team: Team) -> lgb.Dataset:
+    # A team pools its samples, so that a bin means the same to every member.
+    drawn = team.draw(len(blocks), options["params"]["bin_construct_sample_cnt"])
+    sample = lgb.Dataset(team.stack(blocks[drawn]), **options).construct()
+    if len(drawn) == len(blocks) == sample.num_data():
+        return sample
+    return lgb.Dataset(blocks, reference=sample, **options).construct()
 
 
 @contextmanager

@@ -8,7 +8,8 @@ from functools import partial
 
 import numpy as np
 
-from rcrank.data.ranking_data import Floats, Mask
+from rcrank.data.queries import group_queries
+from rcrank.data.ranking_data import Floats, Ints, Mask
 from rcrank.errors import InputError
 from rcrank.model.scorer import Scorer
 from rcrank.model.tree import Tree
@@ -32,6 +33,8 @@ _TIES, _DROPOUT, _MASKING = range(3)
 _ENOUGH_GATED_ROWS = 30
 _MASKED_SHARE = 0.05
 _OFFSET_STEP = 0.5
+# Leaving out the rows with no gradient costs copies, which a few such rows do not repay.
+_NEARLY_ALL = 0.9
 _WINDOW = math.lcm(ROUNDS_PER_UPDATE, ROUNDS_PER_SAMPLE)
 
 
@@ -91,9 +94,16 @@ class Trainer:
         tie_keys = self._random(_TIES).permutation(len(data)).astype(np.int32)
         pairs = PairGradients(data.y, data.queries, settings.objective, tie_keys, settings.threads)
         fixed_weights = self._fixed_weights()
+
+        def pairs_of(part: Ints) -> PairGradients:
+            queries = group_queries(data.queries.codes[part], len(part))
+            return PairGradients(
+                data.y[part], queries, settings.objective, tie_keys[part], settings.threads
+            )
+
         reweighter = None
         if settings.reweighting and self.groups:
-            reweighter = Reweighter(settings.reweighting, data, self.groups, team)
+            reweighter = Reweighter(settings.reweighting, data, self.groups, team, pairs_of)
 
         def weigh() -> np.ndarray:
             by_group = reweighter.row_weights(run.last_update) if reweighter else 1.0
@@ -119,9 +129,9 @@ class Trainer:
                     continue
                 run = Run((*run.trees, *grower.collect()), tuple(offsets), run.updates)
                 if reweighter and window_ends:
-                    leaves = scores.leaves(run.trees[-ROUNDS_PER_UPDATE:])
+                    leaves = partial(scores.leaves, run.trees[-ROUNDS_PER_UPDATE:])
                     now = scores.with_offset(offset)
-                    update = reweighter.update(run.last_update, len(run), pairs, now, *leaves)
+                    update = reweighter.update(run.last_update, len(run), now, leaves)
                     run = replace(run, updates=(*run.updates, update))
                     weights = weigh()
                 if self._should_stop(run, stage):
@@ -161,7 +171,8 @@ class Trainer:
     ) -> tuple[np.ndarray | None, Grower | SampledGrower]:
         """The rows that trees are grown on (None for all), and a grower for them."""
         settings = self.settings
-        rows = np.flatnonzero(self.data.informative() & ~gated)
+        informative = self.data.informative()
+        rows = np.flatnonzero((informative | (informative.mean() > _NEARLY_ALL)) & ~gated)
         if not len(rows):
             rows = np.zeros(1, np.int64)  # LightGBM needs a row, even with nothing to learn.
         parameters = for_columns(settings.lightgbm, stage.columns)
@@ -178,15 +189,16 @@ class Trainer:
         network = self.team.network()
         make = partial(Grower, bins, parameters | network, stage.columns, settings.seed)
         part = None if len(rows) == len(self.data) else rows
+        start = start if part is None else start[part]
         # A team would have to connect anew for each sample.
         share = 1 if network else sampled_share(settings.gradient_sampling, len(rows))
         if share == 1:
-            return part, make(start[rows])
+            return part, make(start)
 
         def add(trees: list[Tree], scores: Floats) -> Floats:
             return Scorer(trees).score(matrix, scores, settings.threads, part)
 
-        return part, SampledGrower(make, add, start[rows], share, settings.seed, stage.first)
+        return part, SampledGrower(make, add, start, share, settings.seed, stage.first)
 
     def _fixed_weights(self) -> Floats:
         data, settings, team = self.data, self.settings, self.team

@@ -68,7 +68,7 @@ class SampledGrower:
         stage_begins: int,
     ) -> None:
         self._make, self._add, self._share, self._seed = make, add, share, seed
-        self._exact, self._scores, self._stage_begins = start, start.copy(), stage_begins
+        self._exact, self._scores, self._stage_begins = start.copy(), start.copy(), stage_begins
         self._grower: Grower | None = None
         self._uncollected: list[Tree] = []
         self._unscored: list[Tree] = []

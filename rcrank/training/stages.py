@@ -38,7 +38,7 @@ class StageScores:
     def __init__(
         self, matrix: np.ndarray, stage: Stage, earlier: Sequence[Tree], gated: Mask, threads: int
     ) -> None:
-        self._matrix, self._threads = matrix, threads
+        self._matrix, self._threads, self._is_gated = matrix, threads, gated
         self.before = Scorer(earlier).score(matrix, threads=threads)
         self.gated: Ints = np.flatnonzero(gated)
         self.running = self.before * (1.0 if stage.gate_share is None else stage.gate_share)
@@ -50,13 +50,13 @@ class StageScores:
         self.running[self.gated] = self.before[self.gated] + offset
         return self.running
 
-    def leaves(self, trees: Sequence[Tree]) -> tuple[np.ndarray, int]:
+    def leaves(self, trees: Sequence[Tree], rows: Ints) -> tuple[np.ndarray, int]:
         """Each row's leaf in each tree, numbered across the trees, and how many there are.
 
         The gate's offset counts as one more leaf of every tree.
         """
         bits = max(len(tree.leaf_value) for tree in trees).bit_length()
-        leaves = np.empty((len(trees), len(self._matrix)), np.int32)
+        leaves = np.empty((len(trees), len(rows)), np.int32)
         per_pass = 52 // bits
         for first in range(0, len(trees), per_pass):
             # Leaf numbers as digits of one score: a single pass over the rows finds them all.
@@ -64,9 +64,9 @@ class StageScores:
                 replace(tree, leaf_value=np.arange(len(tree.leaf_value)) * 2.0 ** (bits * place))
                 for place, tree in enumerate(trees[first : first + per_pass])
             ]
-            packed = Scorer(digits).score(self._matrix, threads=self._threads).astype(np.int64)
+            packed = Scorer(digits).score(self._matrix, None, self._threads, rows).astype(np.int64)
             for place in range(len(digits)):
                 leaves[first + place] = (packed >> (bits * place)) & ((1 << bits) - 1)
-        leaves[:, self.gated] = (1 << bits) - 1
+        leaves[:, self._is_gated[rows]] = (1 << bits) - 1
         leaves += (np.arange(len(trees), dtype=np.int32) << bits)[:, None]
         return leaves, len(trees) << bits

@@ -1,5 +1,6 @@
 """Temporally and distributionally robust reweighting of item groups."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -7,7 +8,7 @@ import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator
 
-from rcrank.data.ranking_data import Floats
+from rcrank.data.ranking_data import Floats, Ints
 from rcrank.errors import InputError, check_number
 from rcrank.training.gradients import PairGradients
 from rcrank.training.groups import MAX_GROUPS, Groups, cluster_items, own_groups, periods
@@ -17,6 +18,8 @@ from rcrank.training.training_set import TrainingSet
 ROUNDS_PER_UPDATE = 5
 # Pulls log weights back toward 0, so that they never collapse onto one group.
 _SHRINK = 0.9
+# On large data, updates take turns over parts of the queries: their statistics are averages.
+_MOST_PARTS, _LEAST_ROWS_IN_A_PART = 4, 25_000
 
 
 @dataclass
@@ -93,8 +96,18 @@ class Update(NamedTuple):
 class Reweighter:
     """TDRO bound to one training set. A cell is one group in one period."""
 
-    def __init__(self, tdro: TDRO, data: TrainingSet, groups: Groups, team: Team) -> None:
+    def __init__(
+        self,
+        tdro: TDRO,
+        data: TrainingSet,
+        groups: Groups,
+        team: Team,
+        pairs_of: Callable[[Ints], PairGradients],
+    ) -> None:
         self._tdro, self._team = tdro, team
+        count = np.clip(len(data) // _LEAST_ROWS_IN_A_PART, 1, min(_MOST_PARTS, len(data.queries)))
+        parts = (np.flatnonzero(data.queries.codes % count == part) for part in range(count))
+        self._parts = [(rows, pairs_of(rows)) for rows in parts]
         self._shape = len(groups.table), tdro.n_periods
         cells = groups.of_row * tdro.n_periods + periods(data, tdro.n_periods, team)
         self._cells = cells.astype(np.int32)
@@ -116,17 +129,17 @@ class Reweighter:
         self,
         last: Update | None,
         rounds: int,
-        gradients: PairGradients,
         scores: Floats,
-        leaves: np.ndarray,
-        n_leaves: int,
+        leaves_of: Callable[[Ints], tuple[np.ndarray, int]],
     ) -> Update:
-        """One step, with the `leaves` of the latest trees as the model's parameters."""
+        """One step, with the leaves of the latest trees as the model's parameters."""
         tdro = self._tdro
-        by_leaf = gradients.by_leaf(scores, self._cells, leaves, (self._sizes.size, n_leaves))
+        rows, gradients = self._parts[rounds // ROUNDS_PER_UPDATE % len(self._parts)]
+        (leaves, n_leaves), scores, cells = leaves_of(rows), scores[rows], self._cells[rows]
+        by_leaf = gradients.by_leaf(scores, cells, leaves, (self._sizes.size, n_leaves))
         row_losses = gradients.row_losses(scores)
         wins = ~np.isnan(row_losses)
-        winners = self._cells[wins]
+        winners = cells[wins]
         loss_sums, cell_counts = self._by_cell(winners, row_losses[wins]), self._by_cell(winners)
         by_leaf = self._team.total(by_leaf).reshape(*self._shape, n_leaves)
         recency = np.exp(tdro.steepness * (np.arange(tdro.n_periods) + 1 - tdro.n_periods))
@@ -134,11 +147,13 @@ class Reweighter:
 
         def step(axis: int, place: slice) -> tuple[Floats, ...]:
             counts = cell_counts.sum(axis)
-            streamed = tdro.smoothing * loss_sums.sum(axis) / np.maximum(counts, 1)
-            streamed += (1 - tdro.smoothing) * (last.streamed_loss[place] if last else 0)
+            share = tdro.smoothing * (counts > 0)
+            streamed = share * loss_sums.sum(axis) / np.maximum(counts, 1)
+            streamed += (1 - share) * (last.streamed_loss[place] if last else 0)
             loss = np.ones(len(counts))  # A group that should win no pair counts as average.
             if streamed.any():
-                loss[counts > 0] = streamed[counts > 0] / streamed[counts > 0].mean()
+                known = (counts > 0) | (streamed > 0)
+                loss[known] = streamed[known] / streamed[known].mean()
 
             own = by_leaf.sum(axis)
             lengths = np.sqrt(np.square(own).sum(axis=1) * np.square(trend).sum())

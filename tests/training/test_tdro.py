@@ -10,8 +10,9 @@ from tests.toys import small, timed, toy
 from tests.training import slow
 
 
-@pytest.mark.parametrize("depth", [0, 10])
-def test_update_equals_a_slow_transcription(depth):
+@pytest.mark.parametrize(("depth", "parts"), [(0, 1), (10, 1), (10, 3)])
+def test_update_equals_a_slow_transcription(depth, parts, monkeypatch):
+    monkeypatch.setattr("rcrank.training.tdro._LEAST_ROWS_IN_A_PART", 1200 // parts)
     data = timed(toy(queries=30, size=40))
     size, rounds = len(data), 20
     group, period = (data.X["a"] > 0) * 1 + (data.X["b"] > 1), data.qid // 10
@@ -25,13 +26,15 @@ def test_update_equals_a_slow_transcription(depth):
     for done in range(5, rounds + 1, 5):
         scores = booster.predict(data.X, num_iteration=done)
         losses = [[], [], []]
-        for row in range(size):
+        in_turn = data.qid % parts == done // 5 % parts
+        for row in np.flatnonzero(in_turn):
             beaten = (data.qid == data.qid[row]) & (data.y < data.y[row])
             if beaten.any():
                 losses[group[row]].append(np.logaddexp(0, scores[beaten] - scores[row]).mean())
         streamed = 0.7 * streamed + 0.3 * np.array([np.mean(own) for own in losses])
         g = np.zeros((3, 3, 5, 7))
         for better, worse, push, _ in slow.pairs(data.y, scores, data.qid, keys):
+            push *= in_turn[better]
             g[group[better], period[better], range(5), leaves[better, done - 5 : done]] -= push
             g[group[better], period[better], range(5), leaves[worse, done - 5 : done]] += push
         trend = sum(np.exp(0.7 * (e + 1)) * g[j, e] for j in range(3) for e in range(3)).ravel()
