@@ -138,7 +138,8 @@ def write_comparison_report(folder: PathLike, study: Any) -> None:
                 f"the winner were chosen on {facts['validation_queries']:,} validation queries, "
                 f"and measured once on {facts['queries']:,} test queries. A model is within the "
                 "budget if the one-sided 95% bound on its overall loss is. To be chosen, it must "
-                "gain on plain with the same confidence, and lead plain with a boost.",
+                "gain on plain with the same confidence, and lead plain with a boost by more than "
+                "the luck of so many tries.",
                 f"A row is cold when {facts['cold_rule']}: {facts['cold_share']:.1%} of the test "
                 f"rows. Exposure features: {', '.join(facts['exposure']) or 'none'}. The view "
                 "mixed ranks every row, but only cold rows earn gain.",

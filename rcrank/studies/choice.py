@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from rcrank.studies.candidates import Candidate
-from rcrank.studies.frontier import Frontier, Scales, point
+from rcrank.studies.frontier import LEVEL, Frontier, Scales, point
 from rcrank.studies.store import Measures
 
 # With fewer queries in the view than this, a bootstrap's bounds cannot be trusted.
@@ -44,28 +44,39 @@ class Entry:
 
 
 def weigh(
-    candidates: Sequence[Candidate], scores: Sequence[Measures], scales: Scales, budget: float
+    candidates: Sequence[Candidate],
+    scores: Sequence[Measures],
+    scales: Scales,
+    budget: float,
+    timed: bool,
 ) -> list[Entry]:
-    """An entry for each candidate, the first of which is plain LambdaMART."""
-    frontiers = [scales.frontier(own["full"], own["hidden"]) for own in scores]
-    plain = frontiers[0].overall[frontiers[0].unboosted]
-    return [
-        Entry(i, one, line, scales.best_boost(own["full"], own["hidden"], line, plain, budget))
-        for i, (one, own, line) in enumerate(zip(candidates, scores, frontiers, strict=True))
-    ]
+    """An entry for each candidate, the first of which is plain LambdaMART.
+
+    A lead over plain in one period may be gone in the next, as when a model has memorised the
+    latest items. So on `timed` data a boost may not spend it, and must fit the budget by itself.
+    """
+    entries: list[Entry] = []
+    for number, (candidate, own) in enumerate(zip(candidates, scores, strict=True)):
+        line = scales.frontier(own["full"], own["hidden"])
+        plain = entries[0].frontier if entries else line
+        bases = [one.overall[one.unboosted] for one in ([plain, line] if timed else [plain])]
+        best = scales.best_boost(own["full"], own["hidden"], line, bases, budget)
+        entries.append(Entry(number, candidate, line, best))
+    return entries
 
 
 def choose(entries: Sequence[Entry], scales: Scales) -> Entry | None:
     """The best entry that earns its place, or None for plain LambdaMART with no boost.
 
     Out of many candidates some look best by luck. So each must gain on plain with confidence,
-    and any other model must also lead plain with a boost at the same overall NDCG.
+    and any other model must also lead plain with a boost at the same overall NDCG, at a level that
+    is corrected for their number.
     """
-    plain = entries[0].frontier
+    plain, level = entries[0].frontier, 1 - (1 - LEVEL) / max(1, len(entries) - 1)
     for entry in sorted(entries, key=lambda entry: entry.standing, reverse=True):
         if entry.best is None or not scales.gain(entry.best, plain).low > 0:
             continue
-        if entry.number == 0 or scales.edge(entry.best, plain).low > 0:
+        if entry.number == 0 or scales.edge(entry.best, plain, level).low > 0:
             return entry
     return None
 

@@ -124,7 +124,8 @@ def compare(
 
         boostable = bool(rows.cold.features) and view == "mixed"
         scales = Scales(choosing.judge, choosing.cold.rows, boostable)
-        entries = weigh(tried, [store.measures(key) or {} for key in keys], scales, budget)
+        scores = [store.measures(key) or {} for key in keys]
+        entries = weigh(tried, scores, scales, budget, timed=rows.time is not None)
         final = FinalTest(
             Bench(held, rows, base),
             Scales(testing.judge, testing.cold.rows, boostable),

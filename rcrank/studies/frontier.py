@@ -13,7 +13,7 @@ from rcrank.evaluation.views import Judge
 _STEPS = np.concatenate([[-0.5, -0.25, -0.1], 3 * np.linspace(0, 1, 16) ** 2, [4, 6, 12]])
 _REFINEMENTS = 4
 # Bounds are one-sided at 95%, which is either end of a 90% interval.
-_LEVEL = 0.90
+LEVEL = 0.90
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,28 +55,28 @@ class Scales:
 
     def affordable(self, frontier: Frontier, plain: Floats, budget: float) -> Mask:
         """For each boost, whether its overall loss is within the budget with 95% confidence."""
-        excess = self.bootstrap.estimate((1 - budget) * plain - frontier.overall, _LEVEL)
+        excess = self.bootstrap.estimate((1 - budget) * plain - frontier.overall, LEVEL)
         unchanged = ~np.nan_to_num(plain - frontier.overall).any(axis=1)
         return (excess.high <= 0) | unchanged
 
     def best_boost(
-        self, scores: Floats, hidden: Floats, frontier: Frontier, plain: Floats, budget: float
+        self, scores: Floats, hidden: Floats, frontier: Frontier, bases: list[Floats], budget: float
     ) -> Frontier | None:
-        """The affordable point that is best in the view, refined between the grid's steps."""
-        best = self._best(frontier, plain, budget)
+        """The best point in the view that is affordable against all `bases`, between the steps."""
+        best = self._best(frontier, bases, budget)
         if best is not None and best + 1 < len(frontier.boosts):
             low, high = frontier.boosts[best : best + 2]
             finer = np.linspace(low, high, _REFINEMENTS + 1, endpoint=False)
             frontier = self.frontier(scores, hidden, finer)
-            best = self._best(frontier, plain, budget)
+            best = self._best(frontier, bases, budget)
         return None if best is None else point(frontier, best)
 
-    def gain(self, model: Frontier, plain: Frontier, level: float = _LEVEL) -> Interval:
+    def gain(self, model: Frontier, plain: Frontier, level: float = LEVEL) -> Interval:
         """One point's lead in the view over plain with no boost."""
         found = self.bootstrap.estimate(model.view[0] - plain.view[plain.unboosted], level)
         return Interval(*map(float, found[:4]))
 
-    def edge(self, model: Frontier, plain: Frontier, level: float = _LEVEL) -> Interval:
+    def edge(self, model: Frontier, plain: Frontier, level: float = LEVEL) -> Interval:
         """One point's lead in the view over plain, boosted to the same overall NDCG.
 
         The boost is matched anew in each resample, so the interval covers that step too.
@@ -94,8 +94,8 @@ class Scales:
         tail = (1 + min((leads <= 0).sum(), (leads >= 0).sum())) / (1 + len(leads))
         return Interval(_lead(*np.nanmean(values, axis=2)), low, high, min(1.0, 2 * tail))
 
-    def _best(self, frontier: Frontier, plain: Floats, budget: float) -> int | None:
-        allowed = np.flatnonzero(self.affordable(frontier, plain, budget))
+    def _best(self, frontier: Frontier, bases: list[Floats], budget: float) -> int | None:
+        allowed = np.flatnonzero(np.all([self.affordable(frontier, b, budget) for b in bases], 0))
         if not len(allowed):
             return None
         allowed = allowed[np.argsort(np.abs(frontier.boosts[allowed]))]  # A tie takes the least.

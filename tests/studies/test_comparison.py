@@ -6,8 +6,11 @@ import pytest
 import rcrank
 from rcrank import InputError
 from rcrank.data.ranking_data import Split
+from rcrank.evaluation.views import Judge
 from rcrank.studies import workshop
-from rcrank.studies.frontier import _lead
+from rcrank.studies.candidates import Candidate
+from rcrank.studies.choice import weigh
+from rcrank.studies.frontier import Scales, _lead
 from tests.toys import small, toy
 
 FEW = ["gate", "dropout"]
@@ -47,6 +50,24 @@ def test_a_method_wins_where_training_has_no_cold_row(split):
     study = compare(split._replace(train=toy(200, cold_share=0)))
     assert study.verdict["outcome"] == "win"
     assert study.verdict["method"] in FEW
+
+
+def test_a_boost_does_not_spend_a_lead_that_may_not_last():
+    data, random = toy(600), np.random.default_rng(0)
+    cold = (data.X.clicks == 0).to_numpy()
+    judge = Judge(data, cold, ["ndcg@10"], ["overall", "mixed"])
+    scores = [data.y + noise * random.normal(size=len(data)) for noise in (1.5, 1.0)]
+    measures = [{"full": own, "hidden": own} for own in scores]
+    tried, scales = [Candidate("plain", "", {})] * 2, Scales(judge, cold, True)
+
+    def cost_of_boost(timed):
+        boost = weigh(tried, measures, scales, 0.01, timed)[1].boost
+        with_it, without = (
+            rcrank.metrics.ndcg(data.y, scores[1] + b * cold, data.qid) for b in (boost, 0)
+        )
+        return 1 - with_it / without
+
+    assert 0 < cost_of_boost(timed=True) < 0.01 < 0.03 < cost_of_boost(timed=False)
 
 
 def test_too_few_cold_queries_are_said_so(split):
