@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 
 from race import race, spell
-from shapes import make, write_letor
+from shapes import make, moderate, write_letor
 
 # A small launcher reports the peak, since a child of this process would inherit this one's.
 _LAUNCH = (
@@ -39,9 +39,9 @@ COMMANDS = {
 
 def commands(cases):
     """Start-up, reading and writing included. Memory is the whole process's."""
-    for rows in [rows for shape, rows in cases if shape == "mslr" and rows <= 200_000]:
+    for shape, rows in moderate(cases, "mslr"):
         with tempfile.TemporaryDirectory() as folder:
-            write_letor(make("mslr", rows), Path(folder) / "rows.txt")
+            write_letor(make(shape, rows), Path(folder) / "rows.txt")
             for command, script in COMMANDS.items():
                 contenders = {"own": partial(_rcrank, folder, command)}
                 contenders |= {"peer": partial(_python, folder, "-c", script)} if script else {}

@@ -8,7 +8,7 @@ import lightgbm
 import numpy as np
 import xgboost
 from race import race, spell
-from shapes import make
+from shapes import make, moderate
 
 import rcrank
 from rcrank.threads import thread_count
@@ -63,9 +63,7 @@ def fit(cases):
 
 def others(cases):
     """For the record: their objectives and trees differ."""
-    for shape, rows in cases:
-        if shape != "mslr" or rows > 200_000:
-            continue
+    for shape, rows in moderate(cases, "mslr"):
         data, test = make(shape, rows), make(shape, HELD_OUT_ROWS, seed=1)
         fits = {"LightGBM": fit_lightgbm, "rcrank": fit_ours, "XGBoost": fit_xgboost}
         fits |= {"CatBoost": fit_catboost} if find_spec("catboost") else {}

@@ -10,7 +10,7 @@ import pytrec_eval
 import xgboost
 from fitting import THREADS, fit_ours
 from race import race, spell
-from shapes import make, write_letor
+from shapes import make, moderate, write_letor
 from sklearn.datasets import load_svmlight_file
 
 import rcrank
@@ -62,11 +62,11 @@ def ndcg(cases):
 
 def read(cases):
     """LETOR text with every feature written out, and with its zeros omitted."""
-    for rows in [rows for shape, rows in cases if shape == "mslr" and rows <= 200_000]:
+    for shape, rows in moderate(cases, "mslr"):
         for layout in ("dense", "sparse"):
             with tempfile.TemporaryDirectory() as folder:
                 path = Path(folder) / "rows.txt"
-                write_letor(make("mslr", rows), path, omit_zeros=layout == "sparse")
+                write_letor(make(shape, rows), path, omit_zeros=layout == "sparse")
                 contenders = {
                     "scikit-learn": partial(load_svmlight_file, path, query_id=True),
                     "XGBoost": partial(_xgboost_read, path),

@@ -71,6 +71,11 @@ def make(name, rows, seed=0):
     return rcrank.RankingData(frame, y.astype(float), qid, time=1.0 * qid, exposure=exposure)
 
 
+def moderate(cases, *shapes):
+    """The (shape, rows) cases of these shapes that a slow peer gets through in minutes."""
+    return [(shape, rows) for shape, rows in cases if shape in shapes and rows <= 200_000]
+
+
 def write_letor(data, path, omit_zeros=False):
     with open(path, "w") as file:
         for label, query, row in zip(data.y, data.qid, data.X.to_numpy(), strict=True):

@@ -6,7 +6,7 @@ import numpy as np
 from fitting import TREES, fit_lightgbm
 from race import lap, race, spell
 from scipy.stats import bootstrap
-from shapes import make
+from shapes import make, moderate
 from sklearn.base import clone
 from sklearn.metrics import ndcg_score, roc_auc_score
 
@@ -21,9 +21,7 @@ RANKER = rcrank.CurriculumRanker(**TREES | {"n_estimators": STUDY_TREES})
 
 def depth(cases):
     """Nine depths, five views and intervals. Only the sweep also measures reliance."""
-    for shape, rows in cases:
-        if shape != "mslr" or rows > 200_000:
-            continue
+    for shape, rows in moderate(cases, "mslr"):
         train, test = make(shape, rows), make(shape, rows // 3, seed=1)
         ours = partial(rcrank.sweep, RANKER, train, test, DEPTHS, progress=False)
         laps = race({"peer": partial(_depth_loop, train, test), "own": ours})
@@ -37,9 +35,7 @@ def depth(cases):
 
 def compare(cases):
     """`compare`, with its choice and its test, against only fitting its candidates."""
-    for shape, rows in cases:
-        if shape not in ("mslr", "clicks") or rows > 200_000:
-            continue
+    for shape, rows in moderate(cases, "mslr", "clicks"):
         split = make_splits(make(shape, rows), validation=True)[0]
         tried = candidates(RANKER.plan(split.train)[0], STUDY_TREES, None, None)
         each = [clone(RANKER).set_params(**{"curriculum_depth": 0} | c.changes) for c in tried]
