@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from rcrank.data.mslr import EXPOSURE
+from rcrank.io.mslr import EXPOSURE
 
 PRESETS: dict[str, dict[str, Any]] = {
     # The curriculum paper's set-up. It subsamples rows and features, but gives no fractions.

@@ -33,7 +33,7 @@ class ScoredRows(Roles):
     fold: Annotated[int, typer.Option(help="The fold, from 1.", rich_help_panel=_PANEL)] = 1
 
     def read(self, path: Path, schema: "Schema", **options: Any) -> "RankingData":
-        from rcrank.data.read import read
+        from rcrank.io.read import read
 
         options |= self.keywords() | {"part": self.part.value}
         return read(path, schema=schema, **options)

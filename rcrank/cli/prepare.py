@@ -60,7 +60,7 @@ def command(
     overwrite: Overwrite = False,
 ) -> None:
     """Turn an event log and a catalogue into training, validation and test data, without leaks."""
-    from rcrank.data.events.prepare import prepare
+    from rcrank.logs.prepare import prepare
 
     try:
         days = [float(window) for window in windows.split(",")]

@@ -147,7 +147,7 @@ class TdroOptions:
 
 def feature_named(name: str, features: tuple[str, ...], option: str) -> str:
     """The feature with this name, in any case and spacing, or with this LETOR id."""
-    from rcrank.data.tables import name_key
+    from rcrank.io.tables import name_key
 
     for spelling in (name, f"f{name}" if name.isdecimal() else name):
         alike = [feature for feature in features if name_key(feature) == name_key(spelling)]

@@ -65,11 +65,11 @@ def command(
     """Write simulated marketplace data: ranked lists, clicks or an event log."""
     import shlex
 
-    from rcrank.data.folder import write_split
     from rcrank.data.marketplace import simulate, simulate_events
     from rcrank.data.splits import make_splits
     from rcrank.errors import InputError
     from rcrank.files import atomic_folder, check_new_folder
+    from rcrank.io.folder import write_split
 
     check_new_folder(out, overwrite=overwrite)
     size, unused = (events, queries) if kind == Kind.events else (queries, events)

@@ -32,9 +32,9 @@ def read_study_data(
 ) -> tuple["Source", "RankingData | None", tuple[str, ...]]:
     """The data or its own splits, the test data if any, and the names of the features."""
     from rcrank.data.features import Schema
-    from rcrank.data.mslr import FEATURE_NAMES
-    from rcrank.data.read import read, read_splits
     from rcrank.data.splits import LazySplits
+    from rcrank.io.mslr import FEATURE_NAMES
+    from rcrank.io.read import read, read_splits
 
     options = columns.keywords()
     splits = None if test else read_splits(path, **options)

@@ -84,7 +84,7 @@ class ProblemOptions:
         return RidgeProblem(covariance, beta, n_content, self.ridge), origin
 
     def _estimated(self, path: Path, columns: Roles) -> "RidgeProblem":
-        from rcrank.data.read import read
+        from rcrank.io.read import read
         from rcrank.studies.theory_input import problem_from_data
 
         if any(one is not None for one in (self.covariance, self.beta, self.n_content)):

@@ -87,9 +87,9 @@ def _read(
     path: Path, fold: int, valid: Path | None, columns: TrainingColumns, need_valid: bool
 ) -> tuple["RankingData", "RankingData | None"]:
     from rcrank.data.features import Schema
-    from rcrank.data.folds import find_folds
-    from rcrank.data.read import read
     from rcrank.data.splits import HELD_OUT_SHARE, hold_out
+    from rcrank.io.folds import find_folds
+    from rcrank.io.read import read
 
     train = read(path, fold=fold, **columns.keywords())
     if valid is None and need_valid:

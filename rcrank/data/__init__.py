@@ -1,1 +1,1 @@
-"""Ranking data: what it is, and where it comes from."""
+"""Rows to rank: their schema, the cold rule, splits and the simulated marketplace."""

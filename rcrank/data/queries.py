@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from rcrank.data.ranking_data import Floats, Ints
-from rcrank.data.times import to_seconds
 from rcrank.errors import InputError
+from rcrank.io.times import to_seconds
 
 # 2^label must stay far inside float32, in which gradients are taken.
 MAX_LABEL = 100

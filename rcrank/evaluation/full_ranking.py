@@ -7,14 +7,14 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from rcrank.data.events.affinity import Tastes
-from rcrank.data.events.catalogue import LISTED
-from rcrank.data.events.history import History
-from rcrank.data.events.storage import load_history
 from rcrank.data.ranking_data import Floats, Ints, Mask
 from rcrank.errors import InputError, check_choice, check_number
 from rcrank.evaluation.fitted import Fitted, fitted
 from rcrank.evaluation.intervals import Bootstrap
+from rcrank.logs.affinity import Tastes
+from rcrank.logs.catalogue import LISTED
+from rcrank.logs.history import History
+from rcrank.logs.storage import load_history
 from rcrank.progress import progress_bar
 
 ITEM_SETS = ("all", "warm", "cold")

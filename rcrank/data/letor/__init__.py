@@ -1,5 +1,0 @@
-"""LETOR and SVMlight text: `label qid:7 1:0.5 2:13 # comment`."""
-
-from rcrank.data.letor.reader import is_letor, read_letor
-
-__all__ = ["is_letor", "read_letor"]

@@ -1,0 +1,1 @@
+"""Files to RankingData: tables, LETOR text and folders."""

@@ -1,0 +1,1 @@
+"""Event and impression logs to features that hold nothing from the future."""
