@@ -1,4 +1,4 @@
-"""How rcrank refuses input."""
+"""How rcrank refuses input, and what it warns of."""
 
 import difflib
 import math
@@ -13,6 +13,22 @@ class InputError(ValueError):
 
 class WorkerLostError(ConnectionError):
     """A cluster worker died or failed, and the work cannot go on without it."""
+
+
+class RcrankWarning(UserWarning):
+    """The base of rcrank's warnings, so that one filter covers them all."""
+
+
+class DataWarning(RcrankWarning):
+    """The data was read, but something in it was left out or looks unintended."""
+
+
+class TrainingWarning(RcrankWarning):
+    """A model was fitted, but a setting had no effect or little could be learned."""
+
+
+class ExportWarning(RcrankWarning):
+    """A model was exported, but the engine may not score every row as rcrank does."""
 
 
 def suggest(wrong: object, known: Iterable[object]) -> str:
