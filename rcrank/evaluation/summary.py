@@ -1,6 +1,7 @@
 """From per-query values to the table that studies report."""
 
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -22,18 +23,16 @@ def summarize(
     """One row for each candidate (method, depth), view and metric.
 
     `values` has shape (candidates, views, metrics, queries), or a first axis of seeds as well,
-    which is averaged before anything is resampled. `units` is as for `Bootstrap`.
+    whose noise the intervals then cover. `units` is as for `Bootstrap`.
 
     `delta` is against `candidates[baseline]`, paired by query, and `p_holm` is its p-value
     corrected over the other candidates. `pareto` marks the candidates that no other beats on both
     this view and `overall`, by the same metric.
     """
-    if values.ndim == 5:
-        with np.errstate(invalid="ignore"):
-            values = np.nansum(values, axis=0) / np.count_nonzero(~np.isnan(values), axis=0)
-    bootstrap = Bootstrap(units)
-    level = bootstrap.estimate(values)
-    changes = [bootstrap.estimate(candidate - values[baseline]) for candidate in values]
+    by_seed = values if values.ndim == 5 else values[None]
+    estimate = partial(Bootstrap(units).estimate, seeds=True)
+    level = estimate(by_seed)
+    changes = [estimate(one - by_seed[:, baseline]) for one in by_seed.swapaxes(0, 1)]
     change = Estimate(*(np.stack(part) for part in zip(*changes, strict=True)))
     change.p_value[baseline] = np.nan
     overall = level.mean[:, [views.index("overall")]] if "overall" in views else level.mean
