@@ -9,13 +9,12 @@ from numba import njit
 from rcrank.data.queries import Queries
 from rcrank.data.ranking_data import Floats
 from rcrank.threads import map_ranges
+from rcrank.training.portable import LANES, exp, log1p, push_pairs
 
-_LANES = 8
 _ROWS_WORTH_A_THREAD = 10_000
 # Gradients are rounded to this many bits below the mean weight. Their sums are then exact in
 # float64, so trees depend neither on the thread count nor on the order of addition.
 _BITS = 29
-_FAST = {"reassoc", "arcp", "contract", "nsz", "nnan"}
 
 
 @dataclass(frozen=True)
@@ -152,7 +151,7 @@ def _inverse_ideal_dcg(
     return inverse
 
 
-@njit(cache=True, nogil=True, fastmath=_FAST, error_model="numpy")
+@njit(cache=True, nogil=True, error_model="numpy")
 def _pair_gradients(
     scores: np.ndarray, gains: np.ndarray, weights: np.ndarray, tie_keys: np.ndarray,
     ranking: np.ndarray, starts: np.ndarray, inverse_ideal: np.ndarray, discounts: np.ndarray,
@@ -161,7 +160,7 @@ def _pair_gradients(
 ) -> None:  # fmt: skip
     """Fill `by_row`, or with `cells` add to `by_leaf`. docs/method.md gives the formula."""
     f32 = np.float32
-    room = len(discounts) + _LANES
+    room = len(discounts) + LANES
     exact = np.empty(room)
     score, odds, hessian = np.zeros(room, f32), np.ones(room, f32), np.zeros(room, f32)
     gain, top_gain, discount = np.zeros(room, f32), np.zeros(room, f32), np.zeros(room, f32)
@@ -177,8 +176,8 @@ def _pair_gradients(
         for i in range(size):
             exact[i] = scores[rows[i]]
         _sort_descending(rows, exact, size, tie_keys)
-        padded = (size + _LANES - 1) // _LANES * _LANES
-        padded_top = min(padded, (top + _LANES - 1) // _LANES * _LANES)
+        padded = (size + LANES - 1) // LANES * LANES
+        padded_top = min(padded, (top + LANES - 1) // LANES * LANES)
         least = f32(2)
         for i in range(padded):
             # Gains are at most 1 here, so a 2 marks a row that no other beats.
@@ -198,7 +197,7 @@ def _pair_gradients(
                 origin = exact[i]
                 for j in range(size):
                     score[j] = exact[j] - origin
-                    odds[j] = math.exp(min(max(f32(sigmoid) * score[j], f32(-50)), f32(25)))
+                    odds[j] = exp(min(max(sigmoid * score[j], -50.0), 25.0))
             cell, line = cells[rows[i]] if len(cells) else 0, 0
             while line < used and line_cell[line] != cell:
                 line += 1
@@ -208,26 +207,19 @@ def _pair_gradients(
                 gradient[:padded] = 0
                 used += 1
 
-            rivals = gain if i < top else top_gain
-            weight, own_gain, own_discount = weights[rows[i]], gain[i], discount[i]
-            own_score, own_odds = score[i], odds[i]
-            push_sum = curve_sum = f32(0)
-            for j in range(padded if i < top else padded_top):
-                swap = max(own_gain - rivals[j], f32(0)) * abs(own_discount - discount[j])
-                share = f32(1) / (own_odds + odds[j])
-                push = swap * odds[j] * share / (floor + slope * abs(own_score - score[j]))
-                curve = push * own_odds * share
-                gradient[j] += weight * push
-                hessian[j] += weight * curve
-                push_sum += push
-                curve_sum += curve
+            weight = weights[rows[i]]
+            push_sum, curve_sum = push_pairs(  # type: ignore[call-arg]
+                padded if i < top else padded_top,
+                (gain if i < top else top_gain, discount, score, odds, gradient, hessian),
+                (gain[i], discount[i], score[i], odds[i], weight, floor, slope),
+            )
             gradient[i] -= weight * push_sum
             hessian[i] += weight * curve_sum
             pushed += 2 * sigmoid * float(push_sum)
 
         scale = sigmoid / quantum
         if normalize and pushed > 0:
-            scale *= math.log1p(pushed) / (math.log(2) * pushed)
+            scale *= log1p(pushed) / (log1p(1.0) * pushed)
         for line in range(used):
             for i in range(size):
                 value = np.rint(lines[line, i] * scale) * quantum
@@ -239,32 +231,39 @@ def _pair_gradients(
                     by_row[1, rows[i]] = np.rint(hessian[i] * scale * sigmoid) * quantum
 
 
-@njit(cache=True, nogil=True, fastmath=_FAST, error_model="numpy")
+@njit(cache=True, nogil=True, error_model="numpy")
 def _row_losses(
     scores: np.ndarray, gains: np.ndarray, ranking: np.ndarray, starts: np.ndarray, out: np.ndarray
 ) -> None:
     longest = 0
     for query in range(len(starts) - 1):
         longest = max(longest, starts[query + 1] - starts[query])
-    odds, gain = np.empty(longest), np.empty(longest)
+    odds, gain, winners = np.empty(longest), np.empty(longest), np.empty(longest, np.int32)
+    own_gain, inverse, product = np.empty(longest), np.empty(longest), np.empty(longest)
+    pairs, loss = np.empty(longest), np.empty(longest)
     for query in range(len(starts) - 1):
         rows = ranking[starts[query] : starts[query + 1]]
-        high, least = scores[rows[0]], np.inf
+        high, least, most, count = scores[rows[0]], np.inf, -np.inf, 0
         for i in range(len(rows)):
-            odds[i], gain[i] = math.exp(max(scores[rows[i]] - high, -690.0)), gains[rows[i]]
-            least = min(least, gain[i])
+            odds[i], gain[i] = max(scores[rows[i]] - high, -600.0), gains[rows[i]]
+            least, most = min(least, gain[i]), max(most, gain[i])
+        for i in range(len(rows)):
+            odds[i] = exp(odds[i])
+        for i in range(len(rows)):
+            winners[count], own_gain[count], inverse[count] = rows[i], gain[i], 1 / odds[i]
+            product[count], pairs[count], loss[count] = 1, 0, 0
+            count += gain[i] > least
         # A sum of logs is the log of a product; this many factors cannot overflow.
         batch = max(1, int(690 / (1 + high - scores[rows[-1]])))
-        for i in range(len(rows)):
-            if gain[i] == least:
-                continue
-            own_gain, inverse, loss, pairs = gain[i], 1 / odds[i], 0.0, 0
-            for first in range(0, len(rows), batch):
-                last = min(first + batch, len(rows))
-                rival_odds, rival_gain, product = odds[first:last], gain[first:last], 1.0
-                for j in range(last - first):
-                    beaten = rival_gain[j] < own_gain
-                    product *= 1 + rival_odds[j] * inverse * beaten
-                    pairs += beaten
-                loss += math.log(product)
-            out[rows[i]] = loss / pairs
+        for first in range(0, len(rows), batch):
+            for j in range(first, min(first + batch, len(rows))):
+                rival_gain, rival_odds = gain[j], odds[j]
+                for i in range(count if rival_gain < most else 0):
+                    beaten = rival_gain < own_gain[i]
+                    product[i] *= 1 + rival_odds * inverse[i] * beaten
+                    pairs[i] += beaten
+            for i in range(count):
+                loss[i] += log1p(product[i] - 1)
+                product[i] = 1
+        for i in range(count):
+            out[winners[i]] = loss[i] / pairs[i]

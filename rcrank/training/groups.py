@@ -59,6 +59,8 @@ def cluster_items(data: TrainingSet, n_groups: int, seed: int, team: Team) -> Gr
             f"TDRO cannot form {n_groups} groups: the training data has only {distinct} items "
             f"with distinct content features. Set n_groups to {distinct} or fewer."
         )
+    # Exact ties between distances would be settled by how this processor rounds.
+    points += 1e-6 * np.random.default_rng(0).random(points.shape)
     # One thread: k-means would otherwise add in an order that varies from run to run.
     with threadpool_limits(1, "openmp"), warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)  # An empty group is harmless.
@@ -92,7 +94,8 @@ class _Space:
         self._levels: list[tuple[int, float]] = []
         for i, column in enumerate(columns):
             if column in categories:
-                codes = pd.Series(sample[:, i]).value_counts().index[:_LEVELS_PER_CATEGORY]
+                codes, counts = np.unique(sample[:, i], return_counts=True)
+                codes = codes[np.argsort(-counts, kind="stable")[:_LEVELS_PER_CATEGORY]]
                 for code in codes[(codes >= 0) & (codes < len(categories[column]))]:
                     label = categories[column][int(code)]
                     self._levels.append((i, code))
@@ -109,7 +112,7 @@ class _Space:
         with np.errstate(invalid="ignore"):
             scores = (self._spread(block) - self._mean) / self._deviation
         scores[np.isnan(scores)] = 0
-        return scores.clip(-_MAX_DEVIATIONS, _MAX_DEVIATIONS, out=scores).astype(np.float32)
+        return scores.clip(-_MAX_DEVIATIONS, _MAX_DEVIATIONS, out=scores)
 
     def describe(self, centre: np.ndarray) -> str:
         telling = [i for i in np.argsort(-np.abs(centre))[:3] if abs(centre[i]) > 0.2]

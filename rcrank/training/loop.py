@@ -19,6 +19,7 @@ from rcrank.training.groups import Groups
 from rcrank.training.grower import Grower
 from rcrank.training.memo import Memo
 from rcrank.training.parameters import for_columns
+from rcrank.training.portable import exp_each
 from rcrank.training.run import Run
 from rcrank.training.sampling import ROUNDS_PER_SAMPLE, SampledGrower, sampled_share
 from rcrank.training.settings import Settings
@@ -208,7 +209,7 @@ class Trainer:
         if settings.recency_half_life is not None and data.time is not None:
             ends = team.stack(np.array([data.time.min(), data.time.max()]))
             age = (ends.max() - data.time) / (np.ptp(ends) or 1)
-            recency = 0.5 ** (age / settings.recency_half_life)
+            recency = exp_each(-math.log(2) * age / settings.recency_half_life)
             weights = weights * recency * (team.total(len(data)) / team.total(recency.sum()))
         return weights
 

@@ -37,7 +37,7 @@ def draw_rows(
 
     Chances are powers of two, so that weighted gradients still add up exactly.
     """
-    pull = np.hypot(*gradients)
+    pull = np.sqrt(np.square(gradients[0]) + np.square(gradients[1]))
     probe = np.sort(pull[:: 1 + len(pull) // 10_007]).astype(float)
     # The pull from which a row is sure to be drawn: the one that makes the chances sum to `share`.
     below = np.cumsum(probe) / np.maximum(probe, 1e-300) + np.arange(len(probe))[::-1]

@@ -12,6 +12,7 @@ from rcrank.data.ranking_data import Floats, Ints
 from rcrank.errors import InputError, check_number
 from rcrank.training.gradients import PairGradients
 from rcrank.training.groups import MAX_GROUPS, Groups, cluster_items, own_groups, periods
+from rcrank.training.portable import exp_each
 from rcrank.training.team import Team
 from rcrank.training.training_set import TrainingSet
 
@@ -142,7 +143,7 @@ class Reweighter:
         winners = cells[wins]
         loss_sums, cell_counts = self._by_cell(winners, row_losses[wins]), self._by_cell(winners)
         by_leaf = self._team.total(by_leaf).reshape(*self._shape, n_leaves)
-        recency = np.exp(tdro.steepness * (np.arange(tdro.n_periods) + 1 - tdro.n_periods))
+        recency = exp_each(tdro.steepness * (np.arange(tdro.n_periods) + 1 - tdro.n_periods))
         trend = (recency[:, None] * by_leaf).sum(axis=(0, 1))
 
         def step(axis: int, place: slice) -> tuple[Floats, ...]:
@@ -173,7 +174,7 @@ class Reweighter:
     def _weights(self, log_weights: Floats, axis: int) -> Floats:
         """Row weights with a mean of 1 over rows."""
         sizes = self._sizes.sum(axis)
-        weights = np.exp(log_weights - log_weights[sizes > 0].max()) * (sizes > 0)
+        weights = exp_each(log_weights - log_weights[sizes > 0].max()) * (sizes > 0)
         if self._tdro.equalize:
             weights /= np.maximum(sizes, 1)
         return weights / np.average(weights, weights=sizes)

@@ -4,6 +4,7 @@ import pytest
 
 from rcrank.data.queries import group_queries
 from rcrank.training.gradients import Objective, PairGradients
+from rcrank.training.portable import exp_each, log1p
 from tests.toys import toy
 from tests.training import slow
 
@@ -52,3 +53,11 @@ def test_threads_change_nothing():
     one, three = (kernel(data.y, data.qid, np.arange(len(data)), threads=n) for n in (1, 3))
     np.testing.assert_array_equal(one.by_row(scores, ones), three.by_row(scores, ones))
     np.testing.assert_array_equal(one.row_losses(scores), three.row_losses(scores))
+
+
+def test_the_portable_functions_agree_with_numpy():
+    x = np.linspace(-50, 50, 2001)
+    np.testing.assert_allclose(exp_each(x), np.exp(x), rtol=1e-11)
+    np.testing.assert_allclose(exp_each(14 * x), np.exp(14 * x), rtol=3e-3)
+    x = np.r_[0, np.linspace(0.01, 3, 300), np.logspace(-30, 300, 300)]
+    np.testing.assert_allclose([log1p(one) for one in x], np.log1p(x), rtol=1e-11)
