@@ -8,7 +8,6 @@ import pandas as pd
 
 from rcrank.data.ranking_data import Floats, Ints
 from rcrank.errors import InputError
-from rcrank.io.times import to_seconds
 
 # 2^label must stay far inside float32, in which gradients are taken.
 MAX_LABEL = 100
@@ -98,8 +97,17 @@ def numbers(name: str, values: Any, n_rows: int, *, low: float = -np.inf) -> Flo
 def seconds(time: Any, n_rows: int) -> Floats:
     """One time per row, as a number. Numbers are kept as they are: only order and spacing count."""
     flat = per_row("time", time, n_rows)
-    if flat.dtype.kind not in "iuf":
-        flat = to_seconds(flat, "time")
+    if flat.dtype.kind == "m":
+        flat = flat / np.timedelta64(1, "s")
+    elif pd.api.types.infer_dtype(flat) in ("string", "date", "datetime", "datetime64"):
+        try:
+            stamps = pd.to_datetime(flat, format="ISO8601", utc=True)
+        except ValueError:
+            raise InputError(
+                "time holds text that is no ISO date, such as 2024-03-05 09:30. Convert it with "
+                "pandas.to_datetime, or let rcrank.read(frame) do so."
+            ) from None
+        flat = (stamps - pd.Timestamp(0, tz="UTC")).total_seconds().to_numpy()
     return numbers("time", flat, n_rows)
 
 

@@ -7,6 +7,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from rcrank.data.reading import Reading
+
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
 Mask = NDArray[np.bool_]
@@ -18,17 +20,41 @@ ROW_FIELDS = ("y", "qid", "item", "user", "time", "position", "propensity", "wei
 class RankingData:
     """Features, labels and query ids, in the source's row order.
 
-    Attributes
+    Parameters
     ----------
-    item, user : ids of any type, or None. Intervals resample users where they are known.
-    time : seconds since the epoch (or any increasing number), or None.
-    position : where the row was shown, 1 being the top, or None.
-    propensity : the chance that the row was looked at, or None.
-    weight : how much the pairs that the row should win count, or None.
-    exposure, cold_value : the exposure features and what they hold with no history, where the
-        source records them.
-    descriptions : readable names of features, for reports.
-    simulated : whether figures must be labelled as simulated.
+    X : DataFrame
+        The features, with one row for each candidate.
+    y, qid : ndarray
+        Each row's label and query id.
+    item, user : ndarray, optional
+        Ids of any type. Intervals resample users where they are known.
+    time : ndarray, optional
+        Seconds since the epoch, or any increasing number.
+    position : ndarray, optional
+        Where the row was shown, 1 being the top.
+    propensity : ndarray, optional
+        The chance that the row was looked at.
+    weight : ndarray, optional
+        How much the pairs that the row should win count.
+    exposure : tuple of str
+        The exposure features, where the source records them.
+    cold_value : float or dict
+        What those features hold with no history.
+    descriptions : dict
+        Readable names of features, for reports.
+    simulated : bool
+        Whether figures must be labelled as simulated.
+    extra : DataFrame, optional
+        Columns that travel with the rows but are no features, such as a country to report by.
+    reading : Reading, optional
+        How `read` took the columns.
+
+    Examples
+    --------
+    >>> X = pd.DataFrame({"price": [9.5, 4.0, 7.0]})
+    >>> data = RankingData(X, y=np.array([1.0, 0, 1]), qid=np.array([7, 7, 8]))
+    >>> data.take(data.qid == 7)
+    RankingData(2 rows, 1 queries, 1 features)
     """
 
     X: pd.DataFrame
@@ -44,6 +70,8 @@ class RankingData:
     cold_value: float | dict[str, float] = 0.0
     descriptions: dict[str, str] = field(default_factory=dict)
     simulated: bool = False
+    extra: pd.DataFrame | None = None
+    reading: Reading | None = None
 
     def __len__(self) -> int:
         return len(self.y)
@@ -56,7 +84,11 @@ class RankingData:
         """The rows at these positions, or under this mask."""
         columns = {name: getattr(self, name) for name in ROW_FIELDS}
         taken = {name: np.asarray(v)[rows] for name, v in columns.items() if v is not None}
-        return replace(self, X=self.X.iloc[rows].reset_index(drop=True), **taken)  # type: ignore[arg-type]
+        frames = {"X": self.X, "extra": self.extra}
+        taken |= {
+            n: f.iloc[rows].reset_index(drop=True) for n, f in frames.items() if f is not None
+        }
+        return replace(self, **taken)  # type: ignore[arg-type]
 
 
 class Split(NamedTuple):

@@ -1,0 +1,133 @@
+"""Tell by its values alone whether a column gives the label away, or is an id."""
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from rcrank.data.ranking_data import Ints
+from rcrank.errors import InputError
+
+FEWEST_TO_JUDGE = 20
+MAX_CATEGORIES = 1000
+_SAMPLE = 2000  # Rows of each side, so that a column costs the same in a table of any length.
+_CHANCE = 1e-9  # A pattern counts only if chance would make it less often than this.
+_STRAY = 0.01  # Logs lose some events, so a leak may have this share of exceptions.
+_NARROW = 1 / 3  # An earlier step of a funnel is reached by at most this share of the other rows.
+
+
+class LeakDetector:
+    """Compares columns with the label. A row is positive if its label is above the lowest.
+
+    Parameters
+    ----------
+    y, qid : array-like
+        Each row's label and query id.
+
+    Examples
+    --------
+    >>> y, qid = np.arange(200) % 4 == 0, np.arange(200) // 4
+    >>> leaks = LeakDetector(y, qid)
+    >>> leaks.reason(pd.Series(np.where(y, "click", "view")))
+    'gives the label away: it is set only on positive rows'
+    >>> leaks.reason(pd.Series(np.arange(200) % 7)) is None
+    True
+    """
+
+    def __init__(self, y: ArrayLike, qid: ArrayLike) -> None:
+        labels = np.asarray(y, float)
+        self._positive = labels > np.fmin.reduce(labels, initial=np.inf)
+        # Only a query with rows of both kinds shows whether a column gives its order away.
+        codes = pd.factorize(np.asarray(qid), use_na_sentinel=False)[0]
+        hits = np.bincount(codes, self._positive)
+        mixed = ((hits > 0) & (hits < np.bincount(codes)))[codes]
+        sides = [_thinned(np.flatnonzero(mixed & s)) for s in (self._positive, ~self._positive)]
+        self._rows, self._n_positive = np.concatenate(sides), len(sides[0])
+
+    def reason(self, column: pd.Series) -> str | None:
+        """How this column of numbers, text or categories gives the label away, or None."""
+        if not len(self._rows):
+            return None
+        numeric = column.dtype.kind in "biuf"
+        values = column.to_numpy(float, na_value=np.nan) if numeric else pd.factorize(column)[0]
+        sample, cut = values[self._rows], self._n_positive
+        levels, codes = np.unique(sample, return_inverse=True)
+        hits, misses = (np.bincount(c, minlength=len(levels)) for c in (codes[:cut], codes[cut:]))
+        usual = misses.argmax()
+        set_on_hits, set_on_misses = 1 - hits[usual] / cut, 1 - misses[usual] / misses.sum()
+        if set_on_misses <= _STRAY and self._set_only_on_positives(values, levels[usual]):
+            return "gives the label away: it is set only on positive rows"
+        if min(cut, misses.sum()) < FEWEST_TO_JUDGE:
+            return None
+        if len(levels) * FEWEST_TO_JUDGE <= min(len(sample), MAX_CATEGORIES):
+            if np.minimum(hits / cut, misses / misses.sum()).sum() <= _STRAY:
+                return "gives the label away: its value tells whether a row is positive"
+        elif numeric and (
+            sample[:cut].min() > sample[cut:].max() or sample[:cut].max() < sample[cut:].min()
+        ):
+            return "gives the label away: one threshold parts the positive rows from the rest"
+        if set_on_hits >= 1 - _STRAY and set_on_misses <= _NARROW:
+            return "gives the label away: it is set on every positive row, and on few others"
+        return None
+
+    def _set_only_on_positives(self, values: np.ndarray, usual: float) -> bool:
+        is_set = (values != usual) & ~np.isnan(values)
+        hits, rate = (is_set & self._positive).sum(), self._positive.mean()
+        return bool(is_set.sum() - hits <= _STRAY * hits * (1 - rate) and rate**hits < _CHANCE)
+
+
+def is_id(column: pd.Series, of: ArrayLike | None = None) -> bool:
+    """Whether a column only names things: it has one value for each, and none is shared.
+
+    Numbers count only if they are whole and nearly consecutive, since prices too may all differ.
+
+    Parameters
+    ----------
+    column : Series
+        Numbers, text or categories.
+    of : array-like, optional
+        Each row's item or query. By default each row is a thing of its own, as in a catalogue.
+
+    Returns
+    -------
+    bool
+
+    Examples
+    --------
+    >>> item = np.arange(90) % 30
+    >>> is_id(pd.Series([f"p{n}.jpg" for n in item]), item), is_id(pd.Series(item * 1.5), item)
+    (True, False)
+    """
+    rows = _thinned(np.arange(len(column)), 10 * _SAMPLE)
+    if column.dtype.kind in "biuf":
+        numbers = column.to_numpy(float, na_value=np.nan)
+        if (numbers[rows] % 1).any() or np.ptp(numbers) > 2 * len(pd.unique(numbers)):
+            return False
+    values = pd.factorize(column.iloc[rows])[0]
+    things = (rows if of is None else pd.factorize(np.asarray(of)[rows])[0])[values >= 0]
+    pairs = len(pd.unique(things * len(rows) + values[values >= 0]))
+    fewest = min(len(pd.unique(things)), values.max(initial=-1) + 1)
+    return bool(fewest >= max(FEWEST_TO_JUDGE, 0.95 * pairs))
+
+
+def refuse_copies(X: pd.DataFrame, y: ArrayLike, qid: ArrayLike) -> None:
+    """Refuse features among which stands the label or the query id itself."""
+    for role, what, given in (("label", "label", y), ("qid", "query id", qid)):
+        values = np.asarray(given)
+        if values.shape != (len(X),) or (values[1:] == values[:-1]).all():
+            continue
+        rows = _thinned(np.arange(len(X)), FEWEST_TO_JUDGE)
+        for place in np.flatnonzero(X.iloc[rows].eq(values[rows], axis=0).all(skipna=False)):
+            column = X.iloc[:, place]
+            # In a handful of rows, a feature may equal the label by chance.
+            named = column.name in (role, getattr(given, "name", None))
+            if (named or len(X) >= FEWEST_TO_JUDGE) and column.astype(object).eq(values).all():
+                raise InputError(
+                    f"The feature {column.name!r} is the {what} itself. Pass only features, as in "
+                    f"X.drop(columns={column.name!r}), or let rcrank.read(frame) choose them."
+                )
+
+
+def _thinned(rows: Ints, most: int = _SAMPLE) -> Ints:
+    if len(rows) <= most:
+        return rows
+    return rows[np.sort(np.random.default_rng(0).choice(len(rows), most, replace=False))]
