@@ -10,24 +10,26 @@ from typing import Any
 
 import numpy as np
 
-from rcrank.data.cold import ColdRule
+from rcrank.data.cold import TESTS, ColdRule
 from rcrank.data.features import Schema
+from rcrank.data.rule_text import check_size
 from rcrank.errors import InputError
 from rcrank.files import PathLike, atomic_file
+from rcrank.json_codec import from_json, to_json
 from rcrank.model.model import Gate, Model
 from rcrank.model.tree import ARRAYS, LEAF_ARRAYS, SPLIT_ARRAYS, Forest, Tree, clear_of_zero
 
 FORMAT = "rcrank-model"
-VERSION = 1
+VERSION = 2
 STORED_ARRAYS = {"leaves": "<i8", **ARRAYS}
 MOST_LEAVES = 131_072  # LightGBM's own limit.
 REMEDY = "Copy it again from its source, or train the model again."
 
 
 def save_model(model: Model, details: dict[str, Any], path: PathLike) -> None:
-    """Write the model, with any JSON `details`, whole or not at all."""
+    """Write the model, with any `details` that `to_json` takes, whole or not at all."""
     schema = model.schema
-    body = _strict(
+    body = to_json(
         {
             "features": schema.names,
             "named": schema.named,
@@ -39,6 +41,7 @@ def save_model(model: Model, details: dict[str, Any], path: PathLike) -> None:
             "details": details,
             "content": _write_trees(model.content),
             "history": _write_trees(model.history),
+            "base": _write_trees(model.base),
         }
     )
     document = {"format": FORMAT, "version": VERSION, "sha256": checksum(body), "model": body}
@@ -47,14 +50,18 @@ def save_model(model: Model, details: dict[str, Any], path: PathLike) -> None:
 
 
 def load_model(path: PathLike) -> tuple[Model, dict[str, Any]]:
-    """Read a model and its details. Every value is checked, and nothing in the file is run."""
+    """Read a model and its details, of any version. Every value is checked, and nothing is run.
+
+    Of the details, `settings` is a dict and `training_items` a list or None, where present.
+    """
     document = _read_document(path)
     try:
         _require(document["sha256"] == checksum(document["model"]), "its checksum does not match")
-        return _read_model(document["model"])
+        body = from_json(document["model"])
+        return _read_model(_from_version_1(body) if document["version"] == 1 else body)
     except KeyError as error:
         raise InputError(f"{path} is damaged: it lacks the field {error}. {REMEDY}") from None
-    except (TypeError, ValueError, OverflowError, RecursionError) as error:
+    except (AttributeError, TypeError, ValueError, OverflowError, RecursionError) as error:
         raise InputError(f"{path} is damaged: {error}. {REMEDY}") from None
 
 
@@ -91,8 +98,27 @@ def _read_document(path: PathLike) -> dict[str, Any]:
     return document
 
 
-def _read_model(stored: Any) -> tuple[Model, dict[str, Any]]:
-    body = _relaxed(stored)
+def _from_version_1(body: dict[str, Any]) -> dict[str, Any]:
+    """Version 1 had exact cold values only, no base trees, and its own tags in the settings."""
+
+    def untagged(value: Any) -> Any:
+        match value:
+            case {"pairs": pairs}:
+                return dict(untagged(pairs))
+            case {"float": text}:
+                return float(text)
+            case list():
+                return [untagged(entry) for entry in value]
+        return value
+
+    for rule in body["no_history"], body["cold"]:
+        rule |= {"tests": ["=="] * len(rule["features"]), "clauses": [0] * len(rule["features"])}
+    settings = body["details"].get("settings", {})
+    settings |= {name: untagged(value) for name, value in settings.items()}
+    return body | {"base": _write_trees(())}
+
+
+def _read_model(body: dict[str, Any]) -> tuple[Model, dict[str, Any]]:
     schema = _read_schema(body)
     gate = body["gate"]
     model = Model(
@@ -103,9 +129,13 @@ def _read_model(stored: Any) -> tuple[Model, dict[str, Any]]:
         _read_trees(body["history"], schema),
         None if gate is None else Gate(_finite(gate["share"]), _finite(gate["offset"])),
         _finite(body["cold_boost"]),
+        _read_trees(body["base"], schema),
     )
-    _require(isinstance(body["details"], dict), "its details are not an object")
-    return model, body["details"]
+    details = body["details"]
+    _require(isinstance(details, dict), "its details are not an object")
+    _require(isinstance(details.get("settings", {}), dict), "its settings are not an object")
+    _require(isinstance(details.get("training_items"), list | None), "its items are not a list")
+    return model, details
 
 
 def _read_schema(body: dict[str, Any]) -> Schema:
@@ -122,15 +152,18 @@ def _read_schema(body: dict[str, Any]) -> Schema:
 
 
 def _read_rule(stored: dict[str, Any], schema: Schema) -> ColdRule:
-    features, values = _distinct(stored["features"], (int,), "cold features"), stored["values"]
+    kinds = {"features": (int,), "values": (int, float), "tests": (str,), "clauses": (int,)}
+    for name, allowed in kinds.items():
+        typed = isinstance(stored[name], list) and all(type(v) in allowed for v in stored[name])
+        _require(typed and len(stored[name]) == len(stored["features"]), "a cold rule is mistyped")
+    features, values, tests, clauses = (tuple(stored[name]) for name in kinds)
     _require(all(0 <= f < len(schema.names) for f in features), "a cold feature does not exist")
-    _require(
-        isinstance(values, list)
-        and len(values) == len(features)
-        and all(type(value) in (int, float) for value in values),
-        "a cold rule lacks a number for each feature",
-    )
-    return ColdRule(features, tuple(map(float, values)))
+    _require(set(tests) <= set(TESTS), "a cold rule has an unknown test")
+    rule = ColdRule(features, tuple(map(float, values)), tests, clauses)
+    for conditions in check_size(rule.alternatives):
+        sized = [c.feature for c in conditions if c.sign != "=="]
+        _require(schema.categories.keys().isdisjoint(sized), "a cold rule orders categories")
+    return rule
 
 
 def _write_trees(trees: tuple[Tree, ...]) -> dict[str, str]:
@@ -187,27 +220,3 @@ def _distinct(values: Any, kinds: tuple[type, ...], name: str) -> tuple[Any, ...
     typed = isinstance(values, list) and all(type(v) in kinds and v == v for v in values)
     _require(typed and len(set(values)) == len(values), f"its {name} are repeated or mistyped")
     return tuple(values)
-
-
-def _strict(value: Any) -> Any:
-    """Plain JSON values. JSON has no NaN or infinity, so these become {"$float": "nan"}."""
-    if isinstance(value, np.ndarray | np.generic):
-        value = value.tolist()
-    if isinstance(value, dict):
-        return {key: _strict(inner) for key, inner in value.items()}
-    if isinstance(value, list | tuple):
-        return [_strict(inner) for inner in value]
-    if isinstance(value, float) and not math.isfinite(value):
-        return {"$float": str(value)}
-    return value
-
-
-def _relaxed(value: Any) -> Any:
-    """Undo `_strict`."""
-    if isinstance(value, list):
-        return [_relaxed(inner) for inner in value]
-    if not isinstance(value, dict):
-        return value
-    if len(value) == 1 and value.get("$float") in ("nan", "inf", "-inf"):
-        return float(value["$float"])
-    return {key: _relaxed(inner) for key, inner in value.items()}

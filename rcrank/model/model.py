@@ -32,6 +32,8 @@ class Model:
     no_history : the exposure features and their cold values. The gate tests this rule.
     cold : the user's rule for cold rows, which get `cold_boost` on top of their score.
     content, history : the trees of stage 1 and of stage 2.
+    base : the trees of the model that training went on from. Every row's score includes them,
+        whatever the gate does; the content stage's does not, as they may read history.
     """
 
     schema: Schema
@@ -41,6 +43,7 @@ class Model:
     history: tuple[Tree, ...]
     gate: Gate | None = None
     cold_boost: float = 0.0
+    base: tuple[Tree, ...] = ()
 
     def score(
         self,
@@ -59,6 +62,8 @@ class Model:
             if stage == "content":
                 return content_scores
             scores = self._second_stage(matrix, content_scores, threads)
+        if self.base:
+            scores = self._base_scorer.score(matrix, scores, threads)
         if self.cold_boost:
             scores[self.cold.holds(matrix)] += self.cold_boost
         return scores
@@ -73,7 +78,7 @@ class Model:
             corrections = [*_scaled(self.content, 1 - share), *_scaled(self.history, -1)]
             trees += RuleChain(self.no_history, self.schema).restrict(corrections, self.gate.offset)
         trees += RuleChain(self.cold, self.schema).restrict([], self.cold_boost)
-        return trees or [Tree.constant(0.0)]
+        return [*self.base, *trees] or [Tree.constant(0.0)]
 
     def __getstate__(self) -> dict[str, Any]:
         return {field.name: getattr(self, field.name) for field in fields(self)}
@@ -100,6 +105,10 @@ class Model:
     @cached_property
     def _history_scorer(self) -> Scorer:
         return Scorer(self.history, reused=True)
+
+    @cached_property
+    def _base_scorer(self) -> Scorer:
+        return Scorer(self.base, reused=True)
 
     @cached_property
     def _both_scorer(self) -> Scorer:

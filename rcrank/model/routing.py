@@ -4,9 +4,10 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from numba import from_dtype, njit, typeof, types
+from numba import from_dtype, typeof, types
 
 from rcrank.errors import InputError
+from rcrank.kernels import kernel
 from rcrank.model.tree import ZERO, Forest
 
 NODE = np.dtype(
@@ -37,7 +38,7 @@ def node_table(forest: Forest) -> tuple[np.ndarray, np.ndarray]:
     return roots, nodes
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def goes_right(node: Any, category_bits: np.ndarray, value: float) -> bool:
     if node.words:
         if not -1 < value < 32.0 * node.words:
@@ -58,9 +59,9 @@ def checked_matrix(matrix: np.ndarray, width: int) -> np.ndarray:
 
 
 def matrix_kernel(function: Callable[..., None]) -> Callable[..., None]:
-    """`njit` for a function whose first argument is a matrix and whose others keep their types.
+    """`kernel` for a function whose first argument is a matrix and whose others keep their types.
 
-    It compiles once for each float width. Plain `njit` would compile again for each memory order,
+    It compiles once for each float width. Plain numba would compile again for each memory order,
     and for read-only arrays such as pandas gives.
     """
     compiled: dict[np.dtype, Callable[..., None]] = {}
@@ -69,8 +70,7 @@ def matrix_kernel(function: Callable[..., None]) -> Callable[..., None]:
         if matrix.dtype not in compiled:
             any_order = types.Array(from_dtype(matrix.dtype), 2, "A", readonly=True, aligned=False)
             signature = (any_order, *map(typeof, others))
-            jit = njit(signature, cache=True, nogil=True, error_model="numpy")
-            compiled[matrix.dtype] = jit(function)
+            compiled[matrix.dtype] = kernel(function, signature)
         compiled[matrix.dtype](matrix, *others)
 
     return call

@@ -13,9 +13,9 @@ from collections.abc import Sequence
 from functools import cache
 
 import numpy as np
-from numba import njit
 
 from rcrank.data.ranking_data import Floats
+from rcrank.kernels import kernel
 from rcrank.model.routing import checked_matrix, goes_right, matrix_kernel, node_table
 from rcrank.model.tree import Forest, Tree, starts
 from rcrank.threads import map_ranges
@@ -53,7 +53,7 @@ def _quadrature(n: int) -> Floats:
     return np.column_stack([(points + 1) / 2, weights / 2])
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _describe_paths(
     split_starts: np.ndarray, split_leaf: np.ndarray, nodes: np.ndarray, leaf_count: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -8,7 +8,7 @@ import pytest
 import xgboost
 
 from rcrank import InputError
-from rcrank.data.cold import ColdRule
+from rcrank.data.cold import ColdRule, cold_rules
 from rcrank.data.features import Schema
 from rcrank.model.export import export, plain_splits
 from rcrank.model.export.ltr_plugin import UNMATCHED
@@ -16,10 +16,21 @@ from rcrank.model.model import Gate, Model
 from rcrank.model.nodes import Node, Split, to_tree
 from rcrank.model.tree import BELOW_ZERO, ZERO
 from tests.model.engines import ENGINES, read_strict_json, run_ltr_plugin, run_solr
-from tests.model.models import CATEGORY, LABELS, model, probes, table, trees_of
+from tests.model.models import CATEGORY, EXPOSURE, LABELS, model, probes, table, trees_of
 
 GATED = {"gate": Gate(0.5, -0.3), "cold_boost": 0.25}
+
+
+def ruled(cold_when=None):
+    """Settings for a gated, boosted model under the default rule for no history."""
+    no_history, cold = cold_rules(model(categories=False).schema, EXPOSURE, None, cold_when)
+    return {"categories": False, "no_history": no_history, "cold": cold, **GATED}
+
+
 MODELS = {
+    "0 or missing": ruled(),
+    "comparisons": ruled("f6 < 2 and f3 >= 1 or f3 == -1 or f1 is missing and 0 < f0 <= 0.7"),
+    "base trees": {"base": model().history, **GATED},
     "plain": {"categories": False, "parameters": {"use_missing": False}},
     "missing values": {"categories": False},
     "categories": {},
@@ -39,6 +50,7 @@ def awkward_rows(subject, format):
     X = probes(subject.as_trees(), np.float32, 400, special=[*FINITE, largest, -largest])
     subject.no_history.impose(X, slice(0, 60))
     X[:60:5, 7] = 2
+    X[:60:3, 6] = np.nan
     X[:, CATEGORY] = np.trunc(X[:, CATEGORY])  # Codes are whole numbers.
     if format == "solr":  # The stated limits of its 1e-6: values next to 0, -1/4, -1/2, -1, ...
         X[np.abs(X) < 2e-13] = 0

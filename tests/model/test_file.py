@@ -11,7 +11,6 @@ from hypothesis import strategies as st
 
 import rcrank
 from rcrank import InputError
-from rcrank.evaluation.fitted import load_fitted
 from rcrank.model.export import export
 from rcrank.model.file import STORED_ARRAYS, VERSION, checksum, load_model, save_model
 from rcrank.model.lightgbm_text import to_booster
@@ -44,7 +43,7 @@ def seal(body, path):
 def load_and_use(path):
     """Whatever loads must score and explain as LightGBM does, and export or be refused."""
     try:
-        subject = load_fitted(path).model
+        subject = load_model(path)[0]
     except InputError as error:
         assert str(path) in str(error)
         return
@@ -161,7 +160,7 @@ def test_changed_bytes_are_refused_or_change_nothing(path, place, removed, added
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        (TEXT.replace(b'"version": 1', b'"version": 2'), "format version 2.*Upgrade rcrank"),
+        (TEXT.replace(b'"version": 1', b'"version": 9'), "format version 9.*Upgrade rcrank"),
         (TEXT.replace(b'"version": 1', b'"version": "1"'), "no format version"),
         (TEXT.replace(b'"cold_boost": 0.25', b'"cold_boost": 0.26'), "checksum does not match"),
         (TEXT.replace(b'"sha256"', b'"sum"'), "lacks the field 'sha256'"),

@@ -125,7 +125,9 @@ def export(
 def _cold_notes(model: Model) -> list[str]:
     rules = [model.no_history] * bool(model.gate) + [model.cold] * bool(model.cold_boost)
     conditions = (
-        rule.describe(model.schema.names) for rule in rules if not np.isnan(rule.values).all()
+        rule.describe(model.schema.names, model.schema.categories)
+        for rule in rules
+        if not rule.holds(np.full((1, len(model.schema.names)), np.nan))[0]
     )
     return [
         f"A row is treated as new only when {condition}. Send those values for new items: "
