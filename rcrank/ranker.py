@@ -1,9 +1,6 @@
 """CurriculumRanker: the scikit-learn face of training/ and model/."""
 
-import warnings
-from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
 from typing import Any, ClassVar, Self
 
 import lightgbm
@@ -12,27 +9,20 @@ import pandas as pd
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
-from rcrank.data.propensity import DEFAULT_CLIP, DEFAULT_DECAY
-from rcrank.data.queries import group_queries, labels, qid_from_sizes
+from rcrank.data.queries import qid_from_sizes
 from rcrank.data.ranking_data import Floats, RankingData
 from rcrank.errors import InputError, check_choice
-from rcrank.evaluation.lists import Lists
 from rcrank.evaluation.metrics import ndcg
 from rcrank.files import PathLike
 from rcrank.model.file import load_model, save_model
 from rcrank.model.lightgbm_text import to_booster
 from rcrank.model.model import Model
+from rcrank.parameters import DEFAULTS, stored
 from rcrank.progress import progress_bar
 from rcrank.threads import thread_count
-from rcrank.training import intake
-from rcrank.training.checkpoint import Checkpoints, resumable, save_run
-from rcrank.training.loop import Trainer
-from rcrank.training.run import Run
-from rcrank.training.settings import Settings
-from rcrank.training.stored_settings import from_json, to_json
-from rcrank.training.tdro import trace_table
-from rcrank.training.training_set import TrainingSet
-from rcrank.training.validation import Validation
+from rcrank.training import TDRO, Run, Settings, Trainer
+from rcrank.training.run import resumable
+from rcrank.training.training_set import row_weights
 
 
 class CurriculumRanker(BaseEstimator):
@@ -108,26 +98,24 @@ class CurriculumRanker(BaseEstimator):
         exposure_dropout: float = 0.0,
         recency_half_life: float | None = None,
         reweighting: Any = None,
-        position_decay: float = DEFAULT_DECAY,
-        propensity_clip: float = DEFAULT_CLIP,
+        position_decay: float = 1.0,
+        propensity_clip: float = 0.01,
         early_stopping_rounds: int | None = None,
         eval_at: int = 10,
         progress: bool = False,
         **lightgbm_parameters: Any,
     ) -> None:
         given = locals()
-        for name in self._get_param_names():
-            setattr(self, name, given[name])
-        self._lightgbm_parameters = lightgbm_parameters
+        vars(self).update({name: given[name] for name in DEFAULTS}, **lightgbm_parameters)
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
-        return super().get_params(deep) | self._lightgbm_parameters
+        # LightGBM's parameters are attributes too, so `ranker.max_depth = 5` sets one.
+        public = {name: value for name, value in vars(self).items() if name.strip("_") == name}
+        return super().get_params(deep) | public
 
     def set_params(self, **params: Any) -> Self:
-        own = {name for name in params if name.partition("__")[0] in self._get_param_names()}
-        others = {name: value for name, value in params.items() if name not in own}
-        self._lightgbm_parameters = self._lightgbm_parameters | others
-        return super().set_params(**{name: params[name] for name in own})
+        vars(self).update({name: value for name, value in params.items() if "__" not in name})
+        return super().set_params(**params)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -161,21 +149,26 @@ class CurriculumRanker(BaseEstimator):
         """
         columns = {"y": y, "qid": qid, "weight": sample_weight, "item": item, "time": time}
         columns |= {"position": position, "propensity": propensity}
+        parameters = self.get_params(deep=False)
         if client is not None:
             from rcrank.cluster.fit import fit_on_cluster
 
             columns["item_group"] = item_group
-            fitted = fit_on_cluster(self, client, X, columns, eval_set, checkpoint)
-            return self._become(fitted.model_, fitted._details)
-        data, settings = self.plan(as_ranking_data(X, group, **columns), item_group)
-        validation = self.validation(data, eval_set)
+            return self._fitted_to(
+                *fit_on_cluster(parameters, client, X, columns, eval_set, checkpoint)
+            )
+        data = as_ranking_data(X, group, **columns)
+        trainer = Trainer(data, parameters, item_group=item_group, cached=1)
+        settings = trainer.settings()
+        eval_sets = trainer.eval_sets(settings, eval_set)
         with (
-            resumable(checkpoint, data.identity(), settings) as (start, path),
+            resumable(checkpoint, lambda: settings.key(trainer.key)) as (start, path),
             progress_bar("Training", settings.rounds - len(start), show=self.progress) as advance,
         ):
-            save = partial(save_run, path, data, settings) if path else None
-            trainer = Trainer(data, settings, validation, Checkpoints(advance, save))
-            return self.adopt(trainer, trainer.train(start))
+            run = trainer.train(settings, start, advance=advance, path=path, eval_sets=eval_sets)
+        return self._fitted_to(
+            trainer.model(settings, run), trainer.details(settings, run, eval_sets)
+        )
 
     def predict(self, X: Any, stage: str = "full") -> Floats:
         """A score per row, in the caller's order. `stage="content"` uses stage 1 alone."""
@@ -193,7 +186,7 @@ class CurriculumRanker(BaseEstimator):
             )
         data = as_ranking_data(X, y=y, qid=qid)
         scores = self.predict(data)
-        weights = intake.row_weights(replace(data, weight=sample_weight), self._own(), len(scores))
+        weights = row_weights(replace(data, weight=sample_weight), vars(self), len(scores))
         return float(ndcg(data.y, scores, data.qid, k=self.eval_at, weights=weights))
 
     def to_lightgbm(self) -> lightgbm.Booster:
@@ -215,50 +208,9 @@ class CurriculumRanker(BaseEstimator):
         """Write one versioned JSON file, which `rcrank.load` reads."""
         save_model(self._fitted(), self._details, path)
 
-    def plan(
-        self, data: RankingData, item_group: Any = None, schema: Any = None
-    ) -> tuple[TrainingSet, Settings]:
-        """The checked rows and settings that `fit` would train on. Studies start here."""
-        rows = intake.training_set(data, self._own(), item_group, schema)
-        return rows, self.settings_for(rows)
-
-    def settings_for(self, data: TrainingSet) -> Settings:
-        return intake.settings_for(data, self._own(), self._lightgbm_parameters)
-
-    def validation(self, data: TrainingSet, eval_set: Any) -> list[Validation]:
-        own = self._own()
-        sets = eval_set if isinstance(eval_set, list) else [] if eval_set is None else [eval_set]
-        if own["early_stopping_rounds"] and not sets:
-            raise InputError("early_stopping_rounds needs validation data. Pass eval_set=.")
-        checks = [_validation(entry, data, own) for entry in sets]
-        if checks:
-            checks[0].patience = own["early_stopping_rounds"]
-        return checks
-
-    def adopt(self, trainer: Trainer, run: Run) -> Self:
-        """Become the model that `trainer` grew."""
-        data, checks, own = trainer.data, trainer.validation, self._own()
-        if all(len(tree.leaf_value) == 1 for tree in run.trees):
-            warnings.warn(
-                "No tree found a split, so every row gets the same score. Labels must differ "
-                f"within some queries, and a leaf needs min_child_samples="
-                f"{own['min_child_samples']} rows: lower that, or add data.",
-                stacklevel=3,
-            )
-        # Item ids are kept only where nothing else tells which rows are cold.
-        items = None if data.cold.features else data.item_ids
-        details = {
-            "settings": {name: to_json(v) for name, v in self.get_params(deep=False).items()},
-            "training_items": None if items is None else [_plain_id(i) for i in items.tolist()],
-            "validation": [{f"ndcg@{own['eval_at']}": check.history} for check in checks],
-            "best_iteration": checks[0].best_round if checks else None,
-        }
-        if trainer.groups:
-            details["groups"] = trainer.groups.table.to_dict("list")
-            for kind in ("group", "period"):
-                trace = trace_table(run.updates, len(trainer.groups.table), kind)
-                details[f"{kind}_trace"] = trace.to_dict("list")
-        return self._become(run.model(data, trainer.settings, float(own["cold_boost"])), details)
+    def _fitted_to(self, model: Model, details: dict[str, Any]) -> Self:
+        details["settings"] = stored(self.get_params(deep=False))
+        return self._become(replace(model, cold_boost=float(self.cold_boost)), details)
 
     def _become(self, model: Model, details: dict[str, Any]) -> Self:
         self.model_, self._details = model, details
@@ -287,9 +239,6 @@ class CurriculumRanker(BaseEstimator):
             np.add.at(gains, tree.split_feature, tree.split_gain)
         return gains
 
-    def _own(self) -> dict[str, Any]:
-        return super().get_params(deep=False)
-
     def _fitted(self) -> Model:
         if "model_" not in vars(self):
             check_is_fitted(self, "model_")
@@ -300,10 +249,18 @@ def load(path: PathLike) -> CurriculumRanker:
     """Read a file that `CurriculumRanker.save` wrote. Loading runs no code."""
     model, details = load_model(path)
     try:
-        settings = {name: from_json(value) for name, value in details.get("settings", {}).items()}
+        settings = {name: _restored(value) for name, value in details.get("settings", {}).items()}
         return CurriculumRanker(**settings)._become(model, details)
     except (AttributeError, TypeError, ValueError) as error:
         raise InputError(f"{path}: its settings are damaged ({error}). Save it again.") from None
+
+
+def fitted_ranker(
+    trainer: Trainer, settings: Settings, run: Run, cold_boost: float = 0.0
+) -> CurriculumRanker:
+    """The ranker that `fit` would give, from a finished run."""
+    ranker = CurriculumRanker(**settings.parameters | {"cold_boost": cold_boost})
+    return ranker._fitted_to(trainer.model(settings, run), trainer.details(settings, run))
 
 
 def as_ranking_data(X: Any, group: Any = None, **columns: Any) -> RankingData:
@@ -322,19 +279,15 @@ def as_ranking_data(X: Any, group: Any = None, **columns: Any) -> RankingData:
     return RankingData(X, qid=given.pop("qid", None), **given)
 
 
-def _validation(entry: Any, training: TrainingSet, own: dict[str, Any]) -> Validation:
-    if isinstance(entry, Sequence) and len(entry) == 3:
-        entry = as_ranking_data(entry[0], y=entry[1], qid=entry[2])
-    if not isinstance(entry, RankingData):
-        raise InputError("Each eval_set entry must be a RankingData or an (X, y, qid) tuple.")
-    matrix = training.schema.encode(entry.X)
-    y = labels(entry.y, len(matrix))
-    if not y.any():
-        raise InputError("An eval_set has no relevant row, so it cannot rate a model. Use another.")
-    weights = intake.propensity_weights(entry, own, len(matrix))
-    lists = Lists(y, group_queries(entry.qid, len(y)), [f"ndcg@{own['eval_at']}"], weights=weights)
-    return Validation(matrix, lambda scores: float(np.nanmean(lists.measure(scores))))
-
-
-def _plain_id(item: Any) -> Any:
-    return item if isinstance(item, str | int | float) else str(item)
+def _restored(value: Any) -> Any:
+    """The inverse of `parameters.stored`, for one value."""
+    match value:
+        case {"tdro": parameters}:
+            return TDRO(**parameters)
+        case {"pairs": pairs}:
+            return dict(_restored(pairs))
+        case {"float": text}:
+            return float(text)
+        case list():
+            return [_restored(entry) for entry in value]
+    return value

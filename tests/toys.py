@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from rcrank import CurriculumRanker, RankingData
+from rcrank.training import Trainer
 
 EXPOSURE = ["clicks", "dwell"]
 
@@ -29,3 +30,13 @@ def timed(data):
 def small(**settings):
     defaults = {"exposure": EXPOSURE, "n_estimators": 20, "num_leaves": 7, "n_jobs": 1}
     return CurriculumRanker(**{**defaults, "learning_rate": 0.2, **settings})
+
+
+def assert_resumes_exactly(ranker, stops):
+    trainer = Trainer(timed(toy()), ranker.get_params(deep=False))
+    settings, matrix = trainer.settings(), trainer.rows.matrix
+    whole = trainer.train(settings)
+    expected = trainer.model(settings, whole).score(matrix)
+    for rounds in stops:
+        resumed = trainer.train(settings, whole.cut(rounds))
+        np.testing.assert_array_equal(trainer.model(settings, resumed).score(matrix), expected)

@@ -12,6 +12,7 @@ from shapes import make, moderate
 
 import rcrank
 from rcrank.threads import thread_count
+from rcrank.training import Trainer
 
 THREADS = thread_count(None)
 TREES = {"n_estimators": 100, "num_leaves": 63, "learning_rate": 0.1, "n_jobs": THREADS}
@@ -49,7 +50,7 @@ def fit(cases):
     """Seconds, speed against LightGBM, peak memory, and NDCG@10 on other queries."""
     for shape, rows in cases:
         data, test = make(shape, rows), make(shape, HELD_OUT_ROWS, seed=1)
-        our_bins = rcrank.CurriculumRanker().plan(data)[1].lightgbm
+        our_bins = Trainer(data, {}).settings().lightgbm
         our_bins = {name: our_bins[name] for name in ("max_bin", "max_bin_by_feature")}
         contenders = {
             "LightGBM": partial(fit_lightgbm, data),

@@ -1,65 +1,61 @@
 """The options that describe a ranker. One that is not given keeps the preset's or its default."""
 
 import json
+from collections.abc import Callable, Iterable
 from dataclasses import asdict, dataclass
-from typing import Annotated, Any
+from typing import Annotated, Any, TypeVar
 
 import typer
 
 from rcrank.cli.data_options import column_list
 from rcrank.errors import InputError, check_choice, suggest
+from rcrank.parameters import PARAMETERS, TDRO_PARAMETERS, Parameter
 from rcrank.presets import PRESETS
 
-_ITEMS, _TREES, _METHOD, _TDRO = "New items", "Trees", "Method", "TDRO"
+T = TypeVar("T", bound=type)
+# Studies set these themselves.
+_ONE_MODEL = ("curriculum_depth", "cold_boost", "early_stopping_rounds")
 
 
-def _option(panel: str, text: str, default: str = "", *flags: str, **more: Any) -> Any:
-    return typer.Option(
-        *flags, help=text, rich_help_panel=panel, show_default=default or False, **more
-    )
+def _options(parameters: Iterable[Parameter]) -> Callable[[T], T]:
+    """Make a class a dataclass of options, with one more field for each of `parameters`."""
+
+    def extend(group: T) -> T:
+        for one in filter(lambda one: one.flag, parameters):
+            kind: Any = one.kind or (list[str] if one.panel == "New items" else str)
+            flag = f"{one.flag}/--no-{one.flag[2:]}" if kind is bool else one.flag
+            shown = one.default_text.replace("None", "") or False
+            option = typer.Option(
+                flag, help=one.help, rich_help_panel=one.panel, show_default=shown
+            )
+            group.__annotations__[one.name] = Annotated[kind | None, option]
+            setattr(group, one.name, None)
+        return dataclass(frozen=True)(group)
+
+    return extend
 
 
-@dataclass(frozen=True)
+def _shared(*panels: str) -> list[Parameter]:
+    return [
+        p for p in PARAMETERS if p.panel in panels and p.name not in (*_ONE_MODEL, "reweighting")
+    ]
+
+
+@_options(_shared("New items", "Trees"))
 class TreeOptions:
-    """What all the models of a command share. Fields are named as the ranker's parameters."""
+    """What all the models of a command share."""
 
-    preset: Annotated[str | None, _option(_ITEMS, "mslr: the paper's set-up.")] = None
-    exposure: Annotated[
-        list[str] | None,
-        _option(_ITEMS, "Features from history: names, or ids such as 134-136.", metavar="COLS"),
-    ] = None
-    cold_value: Annotated[
-        list[str] | None,
-        _option(_ITEMS, "What they hold with no history: a number, nan, or NAME=VALUE.", "0"),
-    ] = None
-    cold_when: Annotated[
-        list[str] | None,
-        _option(_ITEMS, "What makes a row cold: features, or NAME=VALUE.", "all exposure"),
-    ] = None
-    n_estimators: Annotated[int | None, _option(_TREES, "Trees in all.", "300", "--trees")] = None
-    num_leaves: Annotated[int | None, _option(_TREES, "Leaves per tree.", "31", "--leaves")] = None
-    learning_rate: Annotated[float | None, _option(_TREES, "Shrinkage.", "0.05")] = None
-    subsample: Annotated[float | None, _option(_TREES, "Share of rows per tree.", "1")] = None
-    colsample_bytree: Annotated[
-        float | None, _option(_TREES, "Share of features per tree.", "1", "--colsample")
-    ] = None
-    min_child_samples: Annotated[int | None, _option(_TREES, "Least rows per leaf.", "20")] = None
-    max_bin: Annotated[int | None, _option(_TREES, "Bins per feature.", "63 to 255")] = None
-    gradient_sampling: Annotated[
-        float | None, _option(_TREES, "Share of rows, drawn by gradient; 1 is all.", "auto")
-    ] = None
-    position_decay: Annotated[
-        float | None, _option(_TREES, "A row is seen with chance position^-decay.", "1")
-    ] = None
-    propensity_clip: Annotated[
-        float | None, _option(_TREES, "The least propensity that is believed.", "0.01")
+    preset: Annotated[
+        str | None, typer.Option(help="mslr: the paper's set-up.", rich_help_panel="New items")
     ] = None
     param: Annotated[
         list[str] | None,
-        _option(_TREES, "Any other parameter, such as lambda_l2=1.", metavar="NAME=VALUE"),
+        typer.Option(
+            help="Any other parameter, such as max_depth=6.",
+            metavar="NAME=VALUE",
+            rich_help_panel="Trees",
+        ),
     ] = None
-    random_state: Annotated[int | None, _option(_TREES, "The seed.", "0", "--seed")] = None
-    n_jobs: Annotated[int | None, _option(_TREES, "Threads.", "every core", "--jobs")] = None
 
     def __post_init__(self) -> None:
         if self.preset is not None:
@@ -68,80 +64,56 @@ class TreeOptions:
     def settings(self, features: tuple[str, ...]) -> dict[str, Any]:
         """The ranker's parameters, for data with these features."""
         given = _given(self)
-        if self.exposure:
-            names = column_list(self.exposure, features)
+        if names := column_list(given.get("exposure"), features):
             given["exposure"] = [feature_named(name, features, "--exposure") for name in names]
-        if self.cold_value:
-            whole = len(self.cold_value) == 1 and "=" not in self.cold_value[0]
+        if values := given.get("cold_value"):
+            whole = len(values) == 1 and "=" not in values[0]
             given["cold_value"] = (
-                _value(self.cold_value[0])
-                if whole
-                else _by_feature(self.cold_value, features, "--cold-value")
+                _value(values[0]) if whole else _by_feature(values, features, "--cold-value")
             )
-        if self.cold_when and any("=" in one and one not in features for one in self.cold_when):
-            given["cold_when"] = _by_feature(self.cold_when, features, "--cold-when")
-        elif self.cold_when:
-            names = column_list(self.cold_when, features)
+        when = given.get("cold_when", ())
+        if any("=" in one and one not in features for one in when):
+            given["cold_when"] = _by_feature(when, features, "--cold-when")
+        elif names := column_list(when, features):
             given["cold_when"] = [feature_named(name, features, "--cold-when") for name in names]
         preset = dict(PRESETS.get(given.pop("preset", ""), {}))
-        if self.exposure and not set(preset.get("cold_when", ())) <= set(given["exposure"]):
+        if "exposure" in given and not set(preset.get("cold_when", ())) <= set(given["exposure"]):
             del preset["cold_when"]
         return preset | dict(_pair(one, "--param") for one in given.pop("param", ())) | given
 
 
-@dataclass(frozen=True)
+@_options(_shared("Method"))
 class MethodOptions:
     """How new items are helped, besides the depth."""
-
-    anchor: Annotated[
-        str | None, _option(_METHOD, "gate: rows with no history skip stage 2.", "trees")
-    ] = None
-    gate_share: Annotated[
-        float | None, _option(_METHOD, "Share of stage 1 carried through the gate.", "0")
-    ] = None
-    content_pace: Annotated[
-        float | None, _option(_METHOD, "Factor on stage 1's learning rate.", "1; 2 for the gate")
-    ] = None
-    exposure_dropout: Annotated[
-        float | None, _option(_METHOD, "Share of training rows whose history is erased.", "0")
-    ] = None
-    cold_weight: Annotated[
-        float | None, _option(_METHOD, "Factor on the pairs that cold rows should win.", "1")
-    ] = None
-    recency_half_life: Annotated[
-        float | None, _option(_METHOD, "Halve weights per this share of the time span.")
-    ] = None
 
     def settings(self) -> dict[str, Any]:
         return _given(self)
 
 
-@dataclass(frozen=True)
+@_options(p for p in PARAMETERS if p.name in _ONE_MODEL)
+class OneModelOptions:
+    """What only a single fit takes."""
+
+    def settings(self) -> dict[str, Any]:
+        return {
+            n: parse_depth(v) if n == "curriculum_depth" else v for n, v in _given(self).items()
+        }
+
+
+@_options(TDRO_PARAMETERS)
 class TdroOptions:
     """Giving any of these turns TDRO on."""
 
-    tdro: Annotated[bool, _option(_TDRO, "Reweight item groups.", "", "--tdro")] = False
-    n_groups: Annotated[int | None, _option(_TDRO, "K, k-means groups.", "5", "--groups")] = None
-    group_by: Annotated[
-        str | None, _option(_TDRO, "A feature whose values are the groups.", metavar="COL")
-    ] = None
-    n_periods: Annotated[int | None, _option(_TDRO, "E, time periods.", "5", "--periods")] = None
-    shift_strength: Annotated[
-        float | None, _option(_TDRO, "λ. 0 is S-DRO, and needs no time.", "0.3")
-    ] = None
-    steepness: Annotated[float | None, _option(_TDRO, "p: favour late periods.", "0.2")] = None
-    step_size: Annotated[float | None, _option(_TDRO, "η: how fast weights move.", "0.3")] = None
-    smoothing: Annotated[float | None, _option(_TDRO, "μ: the newest loss's share.", "0.5")] = None
-    weigh_periods: Annotated[
-        bool | None, _option(_TDRO, "Weigh the periods too.", "", "--weigh-periods")
-    ] = None
+    tdro: Annotated[
+        bool, typer.Option("--tdro", help="Reweight item groups.", rich_help_panel="TDRO")
+    ] = False
 
     def settings(self, features: tuple[str, ...]) -> dict[str, Any]:
-        from rcrank.training.tdro import TDRO
+        from rcrank.training import TDRO
 
         given = _given(self)
-        if self.group_by:
-            given["group_by"] = feature_named(self.group_by, features, "--group-by")
+        if "group_by" in given:
+            given["group_by"] = feature_named(given["group_by"], features, "--group-by")
         return {"reweighting": TDRO(**given)} if given.pop("tdro") or given else {}
 
 

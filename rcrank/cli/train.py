@@ -7,7 +7,7 @@ import typer
 
 from rcrank.cli.data_options import DataPath, TrainingColumns
 from rcrank.cli.groups import Overwrite, with_option_groups
-from rcrank.cli.ranker_options import MethodOptions, TdroOptions, TreeOptions, parse_depth
+from rcrank.cli.ranker_options import MethodOptions, OneModelOptions, TdroOptions, TreeOptions
 from rcrank.errors import InputError, check_choice
 from rcrank.files import atomic_file, check_new_file
 
@@ -24,22 +24,13 @@ def command(
     method: MethodOptions,
     reweighting: TdroOptions,
     columns: TrainingColumns,
-    depth: Annotated[
-        str | None,
+    single: OneModelOptions,
+    valid: Annotated[
+        Path | None,
         typer.Option(
-            metavar="M",
-            help="Content-only trees: a count, or a share of all. 0 is plain LambdaMART.",
-            show_default="0.25, or 0.5 with the gate",
-        ),
-    ] = None,
-    cold_boost: Annotated[float | None, typer.Option(help="Added to cold rows' scores.")] = None,
-    valid: Annotated[Path | None, typer.Option(metavar="FILE", help="Validation data.")] = None,
-    early_stopping: Annotated[
-        int | None,
-        typer.Option(
-            metavar="ROUNDS",
-            help="Stop after this many rounds without gain on --valid, or else on DATA's own "
-            "validation part, or else on a fifth of DATA.",
+            metavar="FILE",
+            help="Validation data.",
+            show_default="with --early-stopping, DATA's own validation part, or a fifth of DATA",
         ),
     ] = None,
     fold: Annotated[int, typer.Option(help="The fold to train on, where DATA has several.")] = 1,
@@ -55,14 +46,12 @@ def command(
     # A resumed run may find its own model there; that is settled once the bytes are known.
     for path in filter(None, (out, trace)):
         check_new_file(path, overwrite=overwrite or checkpoint is not None)
-    own = {"cold_boost": cold_boost, "early_stopping_rounds": early_stopping}
-    own["curriculum_depth"] = None if depth is None else parse_depth(depth)
+    own = single.settings()
     from rcrank.ranker import CurriculumRanker
 
-    train, held = _read(data, fold, valid, columns, early_stopping is not None)
+    train, held = _read(data, fold, valid, columns, "early_stopping_rounds" in own)
     features = tuple(train.X.columns)
-    settings = trees.settings(features) | method.settings() | reweighting.settings(features)
-    settings |= {name: value for name, value in own.items() if value is not None}
+    settings = trees.settings(features) | method.settings() | reweighting.settings(features) | own
     if trace:
         check_choice("The suffix of --trace", trace.suffix.lower(), (".png", ".svg"))
         if "reweighting" not in settings:

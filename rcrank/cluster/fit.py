@@ -12,13 +12,14 @@ from distributed import wait
 from distributed.comm import get_address_host
 
 from rcrank.cluster import worker
-from rcrank.cluster.member import Orders, as_rows
+from rcrank.cluster.member import Task, as_rows
 from rcrank.data.features import Schema
 from rcrank.errors import InputError, WorkerLostError, suggest
 from rcrank.files import PathLike
+from rcrank.model.model import Model
 from rcrank.progress import progress_bar
-from rcrank.training.checkpoint import resumable, save_run
-from rcrank.training.run import Run
+from rcrank.training import Run, Trainer, fingerprint
+from rcrank.training.run import resumable
 
 _ORDER = "rcrank row order"
 _LEAST_PARTITIONS = 16
@@ -26,14 +27,14 @@ _SECONDS_BETWEEN_ROLL_CALLS = 1
 
 
 def fit_on_cluster(
-    ranker: Any,
+    parameters: dict[str, Any],
     client: Any,
     frame: Any,
     columns: dict[str, Any],
     eval_set: Any,
     checkpoint: PathLike | None,
-) -> Any:
-    """A fitted copy of `ranker`. Each of `columns` is a column's name or a Dask series."""
+) -> tuple[Model, dict[str, Any]]:
+    """A model and its details. Each of `columns` is a column's name or a Dask series."""
     frame, roles = _with_roles(frame, columns)
     text = frame.drop(columns=list(roles.values())).select_dtypes(["object", "string", "category"])
     if len(text.columns):
@@ -43,16 +44,19 @@ def fit_on_cluster(
     head = client.compute(frame.map_partitions(pd.DataFrame.head, 20)).result()
     rows, item_group = as_rows(head, roles)
     schema = Schema.of(rows.X)
-    sample, settings = ranker.plan(rows, item_group, schema)
-    ranker.validation(sample, eval_set)
+    sample = Trainer(rows, parameters, item_group=item_group, schema=schema)
+    settings = sample.settings()
+    sample.eval_sets(settings, eval_set)
 
-    crew = _Crew(client)
+    workers = _Workers(client)
     try:
-        content = crew.deal(frame, roles["qid"])
-        identity = [content, roles, schema, sample.no_history, sample.cold]
+        content = workers.deal(frame, roles["qid"])
+        identity = fingerprint(content, roles, sample.key)
         with (
-            resumable(checkpoint, identity, settings) as (start, path),
-            progress_bar("Training", settings.rounds - len(start), show=ranker.progress) as advance,
+            resumable(checkpoint, lambda: settings.key(identity)) as (start, path),
+            progress_bar(
+                "Training", settings.rounds - len(start), show=settings["progress"]
+            ) as advance,
         ):
             reached = len(start)
 
@@ -61,18 +65,20 @@ def fit_on_cluster(
                 advance(len(run) - reached)
                 reached = len(run)
                 if path:
-                    save_run(path, sample, settings, run)
+                    sample.save(path, settings, run)
 
-            orders = [
-                Orders(ranker, schema, roles, eval_set, start, not i, get_address_host(at), threads)
-                for i, (at, threads) in enumerate(crew.threads.items())
+            tasks = [
+                Task(
+                    parameters, schema, roles, eval_set, start, not i, get_address_host(at), threads
+                )
+                for i, (at, threads) in enumerate(workers.threads.items())
             ]
-            return crew.work(orders, keep)
+            return workers.work(tasks, keep)
     finally:
-        crew.dismiss()
+        workers.dismiss()
 
 
-class _Crew:
+class _Workers:
     """The workers of one fit."""
 
     def __init__(self, client: Any) -> None:
@@ -100,8 +106,8 @@ class _Crew:
         self.threads = {at: threads for at, threads in self.threads.items() if sizes[at]}
         return content
 
-    def work(self, orders: list[Orders], keep: Callable[[Run], None]) -> Any:
-        for address, own in zip(self.threads, orders, strict=True):
+    def work(self, tasks: list[Task], keep: Callable[[Run], None]) -> Any:
+        for address, own in zip(self.threads, tasks, strict=True):
             self._submit(address, worker.relay, self._job, pickle.dumps(own))
         offered: dict[str, Any] = {}
         fitted = None
@@ -113,8 +119,8 @@ class _Crew:
                     case "run", run:
                         keep(run)
                         self._submit(address, worker.relay, self._job, None)
-                    case "done", ranker:
-                        fitted = fitted or ranker
+                    case "done", result:
+                        fitted = fitted or result
                     case "refused", message:
                         raise InputError(f"In the rows on worker {address}: {message}")
                     case _, reason:

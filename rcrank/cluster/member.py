@@ -11,7 +11,8 @@ import socket
 import sys
 import threading
 import traceback
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -20,19 +21,17 @@ import pandas as pd
 from rcrank.data.features import Schema
 from rcrank.data.ranking_data import RankingData
 from rcrank.errors import InputError
-from rcrank.training.checkpoint import Checkpoints
-from rcrank.training.loop import Trainer
-from rcrank.training.run import Run
-from rcrank.training.team import Team
+from rcrank.training import Run, Trainer
+from rcrank.training.communicator import Communicator
 
 T = TypeVar("T")
 
 
 @dataclass(frozen=True)
-class Orders:
+class Task:
     """What one member needs. `roles` maps each per-row argument of `fit` to its column."""
 
-    ranker: Any
+    parameters: dict[str, Any]
     schema: Schema
     roles: dict[str, str]
     eval_set: Any
@@ -42,7 +41,7 @@ class Orders:
     threads: int
 
 
-class PipeTeam(Team):
+class PipeCommunicator(Communicator):
     """Reaches the other members through the client, which passes each message on."""
 
     def __init__(self) -> None:
@@ -51,7 +50,7 @@ class PipeTeam(Team):
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         self._inbox: queue.Queue[Any] = queue.Queue()
         threading.Thread(target=self._listen, daemon=True).start()
-        self.orders: Orders = self._inbox.get()
+        self.task: Task = self._inbox.get()
 
     def send(self, kind: str, value: Any) -> None:
         pickle.dump((kind, value), self._out)
@@ -63,9 +62,9 @@ class PipeTeam(Team):
 
     def network(self) -> dict[str, Any]:
         with socket.socket() as probe:
-            probe.bind((self.orders.host, 0))
+            probe.bind((self.task.host, 0))
             port = probe.getsockname()[1]
-            machines = self.gather(f"{self.orders.host}:{port}")
+            machines = self.gather(f"{self.task.host}:{port}")
         if len(machines) == 1:
             return {}
         return {
@@ -84,25 +83,22 @@ class PipeTeam(Team):
             os._exit(1)  # The worker is gone.
 
 
-def train(team: PipeTeam, folder: Path) -> Any:
-    orders = team.orders
+def train(comm: PipeCommunicator, folder: Path) -> Any:
+    """The model and its details, if this is the leader."""
+    task = comm.task
     rows, item_group = as_rows(
-        pd.concat(map(pd.read_pickle, sorted(folder.iterdir())), ignore_index=True), orders.roles
+        pd.concat(map(pd.read_pickle, sorted(folder.iterdir())), ignore_index=True), task.roles
     )
-    data, settings = orders.ranker.plan(rows, item_group, orders.schema)
-    del rows
-    watcher = Checkpoints(lambda _: None, lambda run: team.send("run", run))
     trainer = Trainer(
-        data,
-        replace(settings, threads=orders.threads),
-        orders.ranker.validation(data, orders.eval_set),
-        team=team,
-        **({"watcher": watcher} if orders.leader else {}),  # type: ignore[arg-type]
+        rows, task.parameters, item_group=item_group, schema=task.schema, comm=comm, cached=1
     )
-    run = trainer.train(orders.start)
-    if data.item_ids is not None:
-        trainer.data = replace(data, item_ids=pd.unique(team.stack(data.item_ids)))
-    return orders.ranker.adopt(trainer, run) if orders.leader else None
+    del rows
+    settings = trainer.settings(n_jobs=task.threads)
+    eval_sets = trainer.eval_sets(settings, task.eval_set)
+    save = partial(comm.send, "run") if task.leader else None
+    run = trainer.train(settings, task.start, save=save, eval_sets=eval_sets)
+    details = trainer.details(settings, run, eval_sets)
+    return (trainer.model(settings, run), details) if task.leader else None
 
 
 def as_rows(frame: pd.DataFrame, roles: dict[str, str]) -> tuple[RankingData, Any]:
@@ -113,10 +109,10 @@ def as_rows(frame: pd.DataFrame, roles: dict[str, str]) -> tuple[RankingData, An
 
 
 def main() -> None:
-    team = PipeTeam()
+    comm = PipeCommunicator()
     try:
-        team.send("done", train(team, Path(sys.argv[1])))
+        comm.send("done", train(comm, Path(sys.argv[1])))
     except InputError as error:
-        team.send("refused", str(error))
+        comm.send("refused", str(error))
     except Exception:
-        team.send("failed", traceback.format_exc(limit=-1))
+        comm.send("failed", traceback.format_exc(limit=-1))

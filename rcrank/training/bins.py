@@ -1,18 +1,42 @@
 """Hand LightGBM some rows and columns of the matrix, without copying it whole."""
 
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, TypeVar
 
 import lightgbm as lgb
 import numpy as np
 
 from rcrank.data.ranking_data import Floats, Ints
 from rcrank.errors import InputError
-from rcrank.training.team import Team
+from rcrank.training.communicator import Communicator
 
+T = TypeVar("T")
 _BLOCK_VALUES = 1_000_000
+
+
+class Cache:
+    """Keeps the `size` values used last. Threads that ask for the same key wait for one build."""
+
+    def __init__(self, size: int) -> None:
+        self._size = size
+        self._slots: dict[Hashable, tuple[threading.Lock, list[Any]]] = {}
+        self._lock = threading.Lock()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Cache, (self._size,)  # Bins stay in the process that made them.
+
+    def get(self, key: Hashable, build: Callable[[], T]) -> T:
+        with self._lock:
+            lock, built = self._slots[key] = self._slots.pop(key, (threading.Lock(), []))
+            # Room is made before the build, so that old and new are never in memory together.
+            while len(self._slots) > self._size:
+                del self._slots[next(iter(self._slots))]
+        with lock:
+            if not built:
+                built.append(build())
+            return built[0]
 
 
 class Bins:
@@ -25,17 +49,17 @@ class Bins:
         columns: Sequence[int],
         categorical: Sequence[int],
         parameters: dict[str, Any],
-        team: Team,
+        comm: Communicator,
     ) -> None:
         options: dict[str, Any] = {
             "params": parameters,
             "categorical_feature": [i for i, c in enumerate(columns) if c in categorical],
         }
         with _refusing():
-            if team.total(1) == 1 and matrix.shape == (len(rows), len(columns)):
+            if comm.total(1) == 1 and matrix.shape == (len(rows), len(columns)):
                 self._dataset = lgb.Dataset(matrix, **options).construct()
             else:
-                self._dataset = _from_blocks(_Blocks(matrix, rows, columns), options, team)
+                self._dataset = _from_blocks(_Blocks(matrix, rows, columns), options, comm)
         self.splittable = any(map(self._dataset.feature_num_bin, range(len(columns))))
         self._lock = threading.Lock()
 
@@ -53,10 +77,10 @@ class Bins:
             return lgb.Booster(parameters, dataset)
 
 
-def _from_blocks(blocks: "_Blocks", options: dict[str, Any], team: Team) -> lgb.Dataset:
-    # A team pools its samples, so that a bin means the same to every member.
-    drawn = team.draw(len(blocks), options["params"]["bin_construct_sample_cnt"])
-    sample = lgb.Dataset(team.stack(blocks[drawn]), **options).construct()
+def _from_blocks(blocks: "_Blocks", options: dict[str, Any], comm: Communicator) -> lgb.Dataset:
+    # Workers pool their samples, so that a bin means the same to all.
+    drawn = comm.draw(len(blocks), options["params"]["bin_construct_sample_cnt"])
+    sample = lgb.Dataset(comm.stack(blocks[drawn]), **options).construct()
     if len(drawn) == len(blocks) == sample.num_data():
         return sample
     return lgb.Dataset(blocks, reference=sample, **options).construct()

@@ -10,10 +10,10 @@ from threadpoolctl import threadpool_limits
 
 from rcrank.data.ranking_data import Ints
 from rcrank.errors import InputError
-from rcrank.training.team import Team
+from rcrank.parameters import MAX_GROUPS
+from rcrank.training.communicator import Communicator
 from rcrank.training.training_set import TrainingSet
 
-MAX_GROUPS = 1000
 _SAMPLE = 10_000
 _BLOCK = 4096
 _LEVELS_PER_CATEGORY = 16
@@ -31,26 +31,26 @@ class Groups:
     table: pd.DataFrame
 
 
-def own_groups(data: TrainingSet, codes: Ints, ids: np.ndarray, team: Team) -> Groups:
+def own_groups(data: TrainingSet, codes: Ints, ids: np.ndarray, comm: Communicator) -> Groups:
     """The groups that the user gave."""
-    names = pd.Index(team.stack(ids.astype(str))).unique().sort_values()
+    names = pd.Index(comm.stack(ids.astype(str))).unique().sort_values()
     if len(names) > MAX_GROUPS:
         raise InputError(
             f"TDRO was given {len(names):,} groups, over the limit of {MAX_GROUPS:,}. "
             "Merge the small ones, or let k-means form the groups."
         )
-    return _counted(data, names.get_indexer(ids.astype(str))[codes], list(names), team)
+    return _counted(data, names.get_indexer(ids.astype(str))[codes], list(names), comm)
 
 
-def cluster_items(data: TrainingSet, n_groups: int, seed: int, team: Team) -> Groups:
+def cluster_items(data: TrainingSet, n_groups: int, seed: int, comm: Communicator) -> Groups:
     """k-means on standardised content features, with one point per item where items are known."""
     from sklearn.cluster import KMeans
 
     first_rows = _first_rows(data)
-    columns = _item_columns(data, first_rows, team)
+    columns = _item_columns(data, first_rows, comm)
     if not columns:
         raise InputError("TDRO clusters on content features, and there are none. Pass item_group=.")
-    sample = team.stack(data.matrix[first_rows[team.draw(len(first_rows), _SAMPLE)]][:, columns])
+    sample = comm.stack(data.matrix[first_rows[comm.draw(len(first_rows), _SAMPLE)]][:, columns])
     space = _Space(sample, columns, data)
     points = space.place(sample)
     distinct = len(np.unique(points @ np.random.default_rng(0).normal(size=points.shape[1])))
@@ -70,14 +70,14 @@ def cluster_items(data: TrainingSet, n_groups: int, seed: int, team: Team) -> Gr
             [kmeans.predict(space.place(data.matrix[rows][:, columns])) for rows in blocks]
         )
     of_row = found if data.item is None else found[data.item]
-    return _counted(data, of_row, [space.describe(c) for c in kmeans.cluster_centers_], team)
+    return _counted(data, of_row, [space.describe(c) for c in kmeans.cluster_centers_], comm)
 
 
-def periods(data: TrainingSet, n_periods: int, team: Team) -> Ints:
+def periods(data: TrainingSet, n_periods: int, comm: Communicator) -> Ints:
     """Each row's period, of about equal size. Rows of one moment share a period."""
     if data.time is None:
         return np.zeros(len(data), np.int64)
-    times = np.sort(team.stack(data.time[team.draw(len(data), 1_000_000)]))
+    times = np.sort(comm.stack(data.time[comm.draw(len(data), 1_000_000)]))
     edges = times[np.arange(1, n_periods) * len(times) // n_periods]
     return np.searchsorted(edges, data.time, side="right")
 
@@ -129,28 +129,30 @@ def _first_rows(data: TrainingSet) -> Ints:
     return np.arange(len(data)) if data.item is None else np.unique(data.item, return_index=True)[1]
 
 
-def _item_columns(data: TrainingSet, first_rows: Ints, team: Team) -> list[int]:
+def _item_columns(data: TrainingSet, first_rows: Ints, comm: Communicator) -> list[int]:
     """The content features that belong to the item, or all of them if none does."""
     columns = data.content_columns
     if data.item is None:
         return columns
     repeats = np.flatnonzero(first_rows[data.item] != np.arange(len(data)))
-    repeats = repeats[team.draw(len(repeats), _SAMPLE)]
+    repeats = repeats[comm.draw(len(repeats), _SAMPLE)]
     later, first = data.matrix[repeats], data.matrix[first_rows[data.item[repeats]]]
-    changes = team.total(((later != first) & ~(np.isnan(later) & np.isnan(first))).sum(axis=0))
-    tolerated = _CHANGE_TOLERATED * team.total(len(repeats))
+    changes = comm.total(((later != first) & ~(np.isnan(later) & np.isnan(first))).sum(axis=0))
+    tolerated = _CHANGE_TOLERATED * comm.total(len(repeats))
     return [column for column in columns if changes[column] <= tolerated] or columns
 
 
-def _counted(data: TrainingSet, of_row: Ints, descriptions: list[str], team: Team) -> Groups:
+def _counted(
+    data: TrainingSet, of_row: Ints, descriptions: list[str], comm: Communicator
+) -> Groups:
     count = len(descriptions)
-    of_item = team.stack(of_row[_first_rows(data)])
+    of_item = comm.stack(of_row[_first_rows(data)])
     if data.item_ids is not None:
-        of_item = of_item[~pd.Index(team.stack(data.item_ids)).duplicated()]
+        of_item = of_item[~pd.Index(comm.stack(data.item_ids)).duplicated()]
     table = {
         "group": np.arange(count),
         "items": np.bincount(of_item, minlength=count),
-        "rows": team.total(np.bincount(of_row, minlength=count)),
+        "rows": comm.total(np.bincount(of_row, minlength=count)),
         "description": descriptions,
     }
     return Groups(of_row, pd.DataFrame(table))

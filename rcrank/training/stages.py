@@ -1,13 +1,15 @@
-"""What each stage of the curriculum sees, and where its scores start."""
+"""What each stage of the curriculum sees, and the scores of training and validation rows in it."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from rcrank.data.cold import ColdRule
 from rcrank.data.ranking_data import Floats, Ints, Mask
 from rcrank.model.scorer import Scorer
 from rcrank.model.tree import Tree
+from rcrank.training.run import Run
 from rcrank.training.settings import Settings
 from rcrank.training.training_set import TrainingSet
 
@@ -25,9 +27,10 @@ class Stage:
 
 def stages(data: TrainingSet, settings: Settings) -> list[Stage]:
     everything = tuple(range(len(data.schema.names)))
+    share = settings["gate_share"] if settings.gated else None
     both = (
         Stage(0, settings.depth, tuple(data.content_columns), False),
-        Stage(settings.depth, settings.rounds, everything, True, settings.gate_share),
+        Stage(settings.depth, settings.rounds, everything, True, share),
     )
     return [stage for stage in both if stage.first < stage.last]
 
@@ -70,3 +73,34 @@ class StageScores:
         leaves[:, self._is_gated[rows]] = (1 << bits) - 1
         leaves += (np.arange(len(trees), dtype=np.int32) << bits)[:, None]
         return leaves, len(trees) << bits
+
+
+@dataclass(eq=False)
+class EvalSet:
+    """One validation set. `values[r]` is the `quality` of the scores after round r + 1."""
+
+    matrix: np.ndarray
+    quality: Callable[[Floats], float]
+    patience: int | None = None
+    values: list[float] = field(default_factory=list)
+    best_round: int = 0
+    stopped: bool = False
+
+    def begin(self, stage: Stage, run: Run, no_history: ColdRule, threads: int, last: bool) -> None:
+        """Only the `last` stage may stop early: the depth of the first is the user's choice."""
+        gated = no_history.holds(self.matrix) & (stage.gate_share is not None)
+        self._scores = StageScores(self.matrix, stage, run.trees[: stage.first], gated, threads)
+        self._may_stop = last and self.patience is not None
+        # Stage 1 alone is a candidate, so stopping never ends on something worse.
+        self.best_round = stage.first
+        self._best = self.values[-1] if self.values else -np.inf
+
+    def catch_up(self, run: Run, stage: Stage) -> None:
+        for index in range(len(self.values), min(len(run), stage.last)):
+            if self.stopped:
+                return
+            self._scores.add(run.trees[index : index + 1])
+            self.values.append(self.quality(self._scores.with_offset(run.offsets[index])))
+            if self.values[-1] > self._best:
+                self._best, self.best_round = self.values[-1], index + 1
+            self.stopped = self._may_stop and index + 1 - self.best_round == self.patience

@@ -9,11 +9,13 @@ import pandas as pd
 from sklearn.base import BaseEstimator
 
 from rcrank.data.ranking_data import Floats, Ints
-from rcrank.errors import InputError, check_number
+from rcrank.errors import InputError
+from rcrank.parameters import TDRO_PARAMETERS
+from rcrank.training.bins import Cache
+from rcrank.training.communicator import Communicator
 from rcrank.training.gradients import PairGradients
-from rcrank.training.groups import MAX_GROUPS, Groups, cluster_items, own_groups, periods
+from rcrank.training.groups import Groups, cluster_items, own_groups, periods
 from rcrank.training.portable import exp_each
-from rcrank.training.team import Team
 from rcrank.training.training_set import TrainingSet
 
 ROUNDS_PER_UPDATE = 5
@@ -53,12 +55,8 @@ class TDRO(BaseEstimator):
     weigh_periods: bool = False
 
     def check(self, data: TrainingSet) -> None:
-        check_number("n_groups", self.n_groups, 1, MAX_GROUPS, whole=True)
-        check_number("n_periods", self.n_periods, 1, 100, whole=True)
-        check_number("shift_strength", self.shift_strength, 0, 1)
-        check_number("steepness", self.steepness, 0)
-        check_number("step_size", self.step_size, 0, 100)
-        check_number("smoothing", self.smoothing, 0, 1, above=True)
+        for parameter in TDRO_PARAMETERS:
+            parameter.checked(getattr(self, parameter.name))
         if self.weigh_periods and data.time is None:
             raise InputError("weigh_periods needs a time for each row. Give one, or leave it out.")
         if self.shift_strength > 0 and data.time is None:
@@ -68,16 +66,20 @@ class TDRO(BaseEstimator):
                 "shift_strength=0 to keep only the worst-case factor (S-DRO)."
             )
 
-    def groups(self, data: TrainingSet, seed: int, team: Team) -> Groups:
+    def groups(self, data: TrainingSet, seed: int, comm: Communicator, cache: Cache) -> Groups:
+        key = ("groups", self.n_groups, self.group_by, seed)
+        return cache.get(key, lambda: self._find_groups(data, seed, comm))
+
+    def _find_groups(self, data: TrainingSet, seed: int, comm: Communicator) -> Groups:
         if data.item_group is not None and data.group_ids is not None:
-            return own_groups(data, data.item_group, data.group_ids, team)
+            return own_groups(data, data.item_group, data.group_ids, comm)
         if self.group_by is None:
-            return cluster_items(data, self.n_groups, seed, team)
+            return cluster_items(data, self.n_groups, seed, comm)
         (column,) = data.schema.positions([self.group_by], "group_by")
         codes, values = pd.factorize(data.matrix[:, column], use_na_sentinel=False)
         labels = dict(enumerate(data.schema.categories.get(column, ())))
         names = [f"{data.schema.names[column]} {labels.get(v, f'{v:.15g}')}" for v in values]
-        return own_groups(data, codes, np.array(names), team)
+        return own_groups(data, codes, np.array(names), comm)
 
 
 class Update(NamedTuple):
@@ -102,15 +104,15 @@ class Reweighter:
         tdro: TDRO,
         data: TrainingSet,
         groups: Groups,
-        team: Team,
+        comm: Communicator,
         pairs_of: Callable[[Ints], PairGradients],
     ) -> None:
-        self._tdro, self._team = tdro, team
+        self._tdro, self._comm = tdro, comm
         count = np.clip(len(data) // _LEAST_ROWS_IN_A_PART, 1, min(_MOST_PARTS, len(data.queries)))
         parts = (np.flatnonzero(data.queries.codes % count == part) for part in range(count))
         self._parts = [(rows, pairs_of(rows)) for rows in parts]
         self._shape = len(groups.table), tdro.n_periods
-        cells = groups.of_row * tdro.n_periods + periods(data, tdro.n_periods, team)
+        cells = groups.of_row * tdro.n_periods + periods(data, tdro.n_periods, comm)
         self._cells = cells.astype(np.int32)
         self._sizes = self._by_cell(self._cells)
         # For each kind of thing that has weights: the axis to sum away, and its place in an Update.
@@ -142,7 +144,7 @@ class Reweighter:
         wins = ~np.isnan(row_losses)
         winners = cells[wins]
         loss_sums, cell_counts = self._by_cell(winners, row_losses[wins]), self._by_cell(winners)
-        by_leaf = self._team.total(by_leaf).reshape(*self._shape, n_leaves)
+        by_leaf = self._comm.total(by_leaf).reshape(*self._shape, n_leaves)
         recency = exp_each(tdro.steepness * (np.arange(tdro.n_periods) + 1 - tdro.n_periods))
         trend = (recency[:, None] * by_leaf).sum(axis=(0, 1))
 
@@ -169,7 +171,7 @@ class Reweighter:
 
     def _by_cell(self, cells: np.ndarray, values: Floats | None = None) -> Floats:
         sums = np.bincount(cells, values, self._shape[0] * self._shape[1])
-        return self._team.total(sums).reshape(self._shape)
+        return self._comm.total(sums).reshape(self._shape)
 
     def _weights(self, log_weights: Floats, axis: int) -> Floats:
         """Row weights with a mean of 1 over rows."""

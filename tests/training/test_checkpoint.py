@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 
 from rcrank import TDRO, InputError
-from rcrank.training import checkpoint
+from rcrank.training import sole_use
 from rcrank.training.grower import Grower
-from rcrank.training.loop import Trainer
-from tests.toys import small, timed, toy
+from rcrank.training.run import Callback
+from tests.toys import assert_resumes_exactly, small, timed, toy
 
 SAMPLED = {"subsample": 0.5, "colsample_bytree": 0.7, "curriculum_depth": 7, "n_estimators": 24}
 
@@ -20,12 +20,7 @@ SAMPLED = {"subsample": 0.5, "colsample_bytree": 0.7, "curriculum_depth": 7, "n_
     ],
 )
 def test_a_run_goes_on_exactly_from_any_round(more):
-    data, settings = small(**SAMPLED | more).plan(timed(toy()))
-    whole = Trainer(data, settings).train()
-    expected = whole.model(data, settings).score(data.matrix)
-    for rounds in (1, 5, 7, 8, 12, 17, 23):
-        resumed = Trainer(data, settings).train(whole.cut(rounds))
-        np.testing.assert_array_equal(resumed.model(data, settings).score(data.matrix), expected)
+    assert_resumes_exactly(small(**SAMPLED | more), (1, 5, 7, 8, 12, 17, 23))
 
 
 @pytest.fixture
@@ -45,7 +40,7 @@ def rounds(monkeypatch):
         grow(self, number, gradients)
 
     monkeypatch.setattr(Grower, "grow", counted)
-    monkeypatch.setattr(checkpoint.Checkpoints, "wants_run", lambda self: True)
+    monkeypatch.setattr(Callback, "wants_run", lambda self: True)
     return seen
 
 
@@ -84,5 +79,5 @@ def test_a_damaged_checkpoint_is_trained_again(tmp_path):
 
 
 def test_two_runs_cannot_share_a_folder(tmp_path):
-    with checkpoint.sole_use(tmp_path), pytest.raises(InputError, match="Another run"):
+    with sole_use(tmp_path), pytest.raises(InputError, match="Another run"):
         small().fit(toy(), checkpoint=tmp_path)

@@ -2,9 +2,8 @@ import numpy as np
 import pytest
 
 from rcrank import TDRO
-from rcrank.training.loop import Trainer
 from rcrank.training.sampling import draw_rows, sampled_share
-from tests.toys import small, timed, toy
+from tests.toys import assert_resumes_exactly, small, toy
 
 
 @pytest.mark.parametrize("share", [0.15, 0.25, 0.5])
@@ -31,12 +30,7 @@ def test_small_data_is_not_sampled():
 @pytest.mark.parametrize("more", [{}, {"reweighting": TDRO(), "anchor": "gate", "subsample": 0.8}])
 def test_a_sampled_run_goes_on_exactly_from_any_round(more):
     ranker = small(gradient_sampling=0.4, curriculum_depth=33, n_estimators=70, **more)
-    data, settings = ranker.plan(timed(toy()))
-    whole = Trainer(data, settings).train()
-    expected = whole.model(data, settings).score(data.matrix)
-    for rounds in (3, 20, 27, 33, 48, 63, 69):
-        resumed = Trainer(data, settings).train(whole.cut(rounds))
-        np.testing.assert_array_equal(resumed.model(data, settings).score(data.matrix), expected)
+    assert_resumes_exactly(ranker, (3, 20, 27, 33, 48, 63, 69))
 
 
 def test_sampling_learns_as_well_and_ignores_the_thread_count():

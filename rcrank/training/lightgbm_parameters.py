@@ -7,22 +7,19 @@ from typing import Any
 from lightgbm.basic import _ConfigAliases
 
 from rcrank.errors import InputError, check_number, suggest
+from rcrank.parameters import DEFAULTS, PARAMETERS
 from rcrank.training.gradients import Objective
+from rcrank.training.training_set import TrainingSet
 
 _PER_FEATURE = ("monotone_constraints", "feature_contri", "max_bin_by_feature")
-
-# LightGBM's name for each of the ranker's own parameters that it receives.
-OWN_NAMES = {
-    "num_leaves": "num_leaves",
-    "learning_rate": "learning_rate",
-    "subsample": "bagging_fraction",
-    "colsample_bytree": "feature_fraction",
-    "min_child_samples": "min_data_in_leaf",
-    "max_bin": "max_bin",
-    "subsample_for_bin": "bin_construct_sample_cnt",
-}
+_FEWEST_BINS, _MOST_BINS, _BINS_IN_ALL = 63, 255, 8192
+# The parameters that the bins depend on.
+BINNING = {
+    "max_bin_by_feature", "min_data_in_bin", "use_missing", "zero_as_missing", "enable_bundle",
+    "is_enable_sparse", *(p.lightgbm for p in PARAMETERS if p.affects == "bins"),
+}  # fmt: skip
 _RESERVED = {
-    **{theirs: ours for ours, theirs in OWN_NAMES.items()},
+    **{p.lightgbm: p.name for p in PARAMETERS if p.lightgbm},
     "num_iterations": "n_estimators",
     "num_threads": "n_jobs",
     "early_stopping_round": "early_stopping_rounds",
@@ -67,15 +64,45 @@ def _main_names() -> dict[str, str]:
     return {alias: main for main, names in aliases.items() for alias in names}
 
 
-def check_parameters(
-    extra: Mapping[str, Any], n_features: int, own: Sequence[str]
+def lightgbm_parameters(
+    data: TrainingSet, own: Mapping[str, Any], extra: Mapping[str, Any]
 ) -> tuple[dict[str, Any], Objective]:
-    """Split the user's extra parameters into LightGBM's, by their main names, and the objective."""
+    """What LightGBM gets, and the objective, from the ranker's `own` parameters and the others."""
+    passed = _by_main_name(extra, len(data.schema.names))
+    objective = _take_objective(passed)
+    gains = objective.label_gain
+    if gains is not None and (data.y.max() >= len(gains) or (data.y % 1).any()):
+        raise InputError(
+            f"label_gain covers the whole labels 0 to {len(gains) - 1}, and the data has others. "
+            "Give one gain per label."
+        )
+    ours = {p.lightgbm: own[p.name] for p in PARAMETERS if p.lightgbm}
+    ours |= {"objective": "none", "metric": "None", "deterministic": True, "verbosity": -1}
+    ours |= {"feature_pre_filter": False, "bagging_freq": int(own["subsample"] < 1)}
+    ours |= _default_bins(data) if own["max_bin"] is None else {}
+    return ours | passed | {"force_row_wise": not passed.get("force_col_wise")}, objective
+
+
+def _default_bins(data: TrainingSet) -> dict[str, Any]:
+    """Fewer bins where features are many, so that a histogram fits the processor's cache.
+
+    Exposure features keep all theirs: their long tails decide the top of a list.
+    """
+    width = len(data.schema.names)
+    fewer = min(max(_BINS_IN_ALL // width, _FEWEST_BINS), _MOST_BINS)
+    kept = {*data.no_history.features, *data.schema.categories}
+    by_feature = [_MOST_BINS if feature in kept else fewer for feature in range(width)]
+    return {"max_bin": _MOST_BINS, "max_bin_by_feature": by_feature}
+
+
+def _by_main_name(extra: Mapping[str, Any], n_features: int) -> dict[str, Any]:
     passed: dict[str, Any] = {}
     for name, value in extra.items():
         main = _main_names().get(name)
         if main is None:
-            raise InputError(f"Unknown parameter {name!r}. {suggest(name, [*own, *_main_names()])}")
+            raise InputError(
+                f"Unknown parameter {name!r}. {suggest(name, [*DEFAULTS, *_main_names()])}"
+            )
         if main in _RESERVED:
             raise InputError(f"{name} would override {_RESERVED[main]}. Set that instead.")
         if value is None:
@@ -92,7 +119,7 @@ def check_parameters(
                 raise InputError(f"{name} needs a list of {n_features} values, one per feature.")
             value = list(value)
         passed[main] = value
-    return passed, _take_objective(passed)
+    return passed
 
 
 def for_columns(parameters: Mapping[str, Any], columns: Sequence[int]) -> dict[str, Any]:

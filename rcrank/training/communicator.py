@@ -9,25 +9,25 @@ from rcrank.data.ranking_data import Ints
 T = TypeVar("T")
 
 
-class Team:
-    """A team of one. A cluster overrides `gather` and `network`; the rest follows from those.
+class Communicator:
+    """Joins one process to no other. A cluster overrides `gather` and `network`; the rest follows from those.
 
-    Every member must make the same calls in the same order.
+    Every process must make the same calls in the same order.
     """
 
     def gather(self, value: T) -> list[T]:
-        """Every member's value, in the same order for all."""
+        """Every process's value, in the same order for all."""
         return [value]
 
     def network(self) -> dict[str, Any]:
-        """LightGBM parameters that connect this member's next Booster to the others'."""
+        """LightGBM parameters that connect this process's next Booster to the others'."""
         return {}
 
     def total(self, value: Any) -> Any:
         return np.sum(self.gather(value), axis=0)
 
     def draw(self, size: int, limit: int) -> Ints:
-        """This member's part, out of its `size`, of a fixed sample of about `limit` in all."""
+        """This process's part, out of its `size`, of a fixed sample of about `limit` in all."""
         count = min(size, -(-limit * size // max(1, int(self.total(size)))))
         return np.sort(np.random.default_rng(0).choice(size, count, replace=False))
 

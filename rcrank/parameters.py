@@ -1,0 +1,176 @@
+"""One record for each parameter of the ranker and of TDRO.
+
+Checks, command-line options, the plain baseline, cache keys and the reference tables all derive
+from these records. This module imports nothing heavy, since `rcrank --help` reads it.
+"""
+
+import math
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from rcrank.errors import InputError, check_choice, check_number
+
+MAX_GROUPS = 1000
+_INT32 = 2**31 - 1
+
+
+@dataclass(frozen=True)
+class Parameter:
+    """A parameter's name, default, meaning and limits.
+
+    Attributes
+    ----------
+    kind : int, float or bool, checked against `low` and `high`. None is checked where it is used.
+    above : whether `low` itself is refused.
+    words : text that is allowed, besides numbers of that kind.
+    shown : the default in words, where its value does not speak for itself.
+    option : its flag, if it is not the name with dashes; "" for none.
+    panel : the options that it is listed with. In the plain model, those of "Method" are off.
+    plain : the value that turns it off, if that is not the default.
+    affects : the earliest work that must be done again when it changes. "scores" needs no training.
+    needs : what the data must have for any value but the default to mean something.
+    lightgbm : LightGBM's name for it, if LightGBM receives it.
+    """
+
+    name: str
+    default: Any
+    help: str
+    kind: type | None = None
+    low: float = -math.inf
+    high: float = math.inf
+    above: bool = False
+    words: tuple[str, ...] = ()
+    shown: str = ""
+    option: str | None = None
+    panel: Literal["New items", "Trees", "Method", "TDRO"] = "Trees"
+    plain: Any = None
+    affects: Literal["rows", "bins", "trees", "stage 2", "scores", "nothing"] = "trees"
+    needs: Literal["exposure", "cold", "time", None] = None
+    lightgbm: str = ""
+
+    @property
+    def flag(self) -> str:
+        return f"--{self.name.replace('_', '-')}" if self.option is None else self.option
+
+    @property
+    def default_text(self) -> str:
+        return self.shown or format(self.default, "g" if type(self.default) is float else "")
+
+    def checked(self, value: Any) -> Any:
+        """`value` as this parameter's kind, or an InputError."""
+        if value is None and self.default is None:
+            return None
+        if self.words and (self.kind is None or isinstance(value, str)):
+            check_choice(self.name + ", if not a number," * bool(self.kind), value, self.words)
+            return value
+        if self.kind is bool and value not in (True, False):
+            raise InputError(f"{self.name} must be True or False; got {value!r}.")
+        if self.kind in (int, float):
+            whole = self.kind is int
+            check_number(self.name, value, self.low, self.high, whole=whole, above=self.above)
+        return value if self.kind is None else self.kind(value)
+
+
+# fmt: off
+PARAMETERS = (
+    Parameter("exposure", None, "The features that come from an item's history.",
+              shown="those that the data records", panel="New items", affects="rows"),
+    Parameter("cold_value", None, "What the exposure features hold when there is no history.",
+              shown="0", panel="New items", affects="rows"),
+    Parameter("cold_when", None, "What makes a row cold, for boosts and reports.",
+              shown="no history", panel="New items", affects="rows"),
+
+    Parameter("curriculum_depth", None, "Content-only trees: a count, or a share of all trees.",
+              shown="0.25, or 0.5 with the gate", option="--depth", panel="Method", plain=0),
+    Parameter("anchor", "trees", "With gate, rows that have no history skip stage 2.",
+              words=("trees", "gate"), panel="Method", affects="stage 2", needs="exposure"),
+    Parameter("gate_share", 0.0, "The share of stage 1 that rows carry through the gate.",
+              float, 0, 1, panel="Method", affects="stage 2"),
+    Parameter("content_pace", None, "A factor on the learning rate of stage 1.",
+              float, 0, 100, above=True, shown="1, or 2 for the default gate", panel="Method"),
+    Parameter("cold_boost", 0.0, "A constant that is added to the scores of cold rows.",
+              float, panel="Method", affects="scores", needs="cold"),
+    Parameter("cold_weight", 1.0, "A factor on the pairs that cold rows should win.",
+              float, 0, 1e6, above=True, panel="Method", needs="cold"),
+    Parameter("exposure_dropout", 0.0, "The share of training rows whose history is erased.",
+              float, 0, 1, panel="Method", affects="stage 2", needs="exposure"),
+    Parameter("recency_half_life", None, "The share of the time span that halves a row's weight.",
+              float, 0, above=True, panel="Method", needs="time"),
+    Parameter("reweighting", None, "Reweight item groups by TDRO.", option="--tdro", panel="Method"),
+
+    Parameter("n_estimators", 300, "The trees of both stages together.",
+              int, 1, 1_000_000, option="--trees"),
+    Parameter("num_leaves", 31, "The most leaves in a tree.",
+              int, 2, 131_072, option="--leaves", lightgbm="num_leaves"),
+    Parameter("learning_rate", 0.05, "A factor on each tree's values.",
+              float, 0, 100, above=True, lightgbm="learning_rate"),
+    Parameter("subsample", 1.0, "The share of rows that each tree sees, drawn evenly.",
+              float, 0, 1, above=True, lightgbm="bagging_fraction"),
+    Parameter("colsample_bytree", 1.0, "The share of features that each tree sees.",
+              float, 0, 1, above=True, option="--colsample", lightgbm="feature_fraction"),
+    Parameter("min_child_samples", 20, "The fewest rows in a leaf.",
+              int, 0, _INT32, lightgbm="min_data_in_leaf"),
+    Parameter("max_bin", None, "The most bins for a feature.",
+              int, 2, 65_535, shown="63 to 255", affects="bins", lightgbm="max_bin"),
+    Parameter("subsample_for_bin", 50_000, "The rows that the bins are found from.",
+              int, 1, _INT32, option="", affects="bins", lightgbm="bin_construct_sample_cnt"),
+    Parameter("gradient_sampling", "auto", "The share of rows to grow trees on, drawn by gradient.",
+              float, 0, 1, above=True, words=("auto",)),
+    Parameter("position_decay", 1.0, "A row is looked at with the chance position^-decay.",
+              float, 0, affects="rows"),
+    Parameter("propensity_clip", 0.01, "The least propensity that is believed.",
+              float, 0, 1, above=True, affects="rows"),
+    Parameter("early_stopping_rounds", None, "Stop after this many rounds without a gain.",
+              int, 1, option="--early-stopping", affects="scores"),
+    Parameter("eval_at", 10, "The cutoff of NDCG, for validation and `score`.",
+              int, 1, option="", affects="scores"),
+    Parameter("random_state", 0, "The seed.", int, 0, option="--seed"),
+    Parameter("n_jobs", None, "Threads. The model does not depend on them.",
+              int, shown="every core", option="--jobs", affects="nothing"),
+    Parameter("progress", False, "Show a progress bar.", bool, option="", affects="nothing"),
+)
+
+TDRO_PARAMETERS = (
+    Parameter("n_groups", 5, "K, the number of k-means groups.",
+              int, 1, MAX_GROUPS, option="--groups", panel="TDRO"),
+    Parameter("n_periods", 5, "E, the number of time periods.",
+              int, 1, 100, option="--periods", panel="TDRO"),
+    Parameter("shift_strength", 0.3, "Lambda, the share of the shifting factor. 0 is S-DRO.",
+              float, 0, 1, panel="TDRO"),
+    Parameter("steepness", 0.2, "p, how much late periods set the direction of drift.",
+              float, 0, panel="TDRO"),
+    Parameter("step_size", 0.3, "Eta, how fast the weights move.", float, 0, 100, panel="TDRO"),
+    Parameter("smoothing", 0.5, "Mu, the share of the newest loss in a group's streaming loss.",
+              float, 0, 1, above=True, panel="TDRO"),
+    Parameter("group_by", None, "A feature whose values are the groups.", panel="TDRO"),
+    Parameter("equalize", False, "Divide each group's weight by its size.", bool, panel="TDRO"),
+    Parameter("weigh_periods", False, "Give the periods weights too.", bool, panel="TDRO"),
+)
+# fmt: on
+
+DEFAULTS = {one.name: one.default for one in PARAMETERS}
+# The settings that make any ranker plain LambdaMART.
+PLAIN = {
+    one.name: one.default if one.plain is None else one.plain
+    for one in PARAMETERS
+    if one.panel == "Method"
+}
+
+
+def stored(parameters: Mapping[str, Any]) -> dict[str, Any]:
+    """Parameters as strict JSON. NaN, a dict and a TDRO each become an object with one tag."""
+
+    def plain(value: Any) -> Any:
+        value = value.tolist() if hasattr(value, "tolist") else value
+        if hasattr(value, "get_params"):
+            return {"tdro": stored(value.get_params())}
+        if isinstance(value, Mapping):
+            return {"pairs": [plain(pair) for pair in value.items()]}
+        if isinstance(value, float) and not math.isfinite(value):
+            return {"float": str(value)}
+        if isinstance(value, Iterable) and not isinstance(value, str):
+            return [plain(entry) for entry in value]
+        return value
+
+    return {name: plain(value) for name, value in parameters.items()}
