@@ -5,7 +5,7 @@ from these records. This module imports nothing heavy, since `rcrank --help` rea
 """
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -77,7 +77,7 @@ PARAMETERS = (
     Parameter("exposure", None, "The features that come from an item's history.",
               shown="those that the data records", panel="New items", affects="rows"),
     Parameter("cold_value", None, "What the exposure features hold when there is no history.",
-              shown="0", panel="New items", affects="rows"),
+              shown="0 or missing", panel="New items", affects="rows"),
     Parameter("cold_when", None, "What makes a row cold, for boosts and reports.",
               shown="no history", panel="New items", affects="rows"),
 
@@ -97,7 +97,7 @@ PARAMETERS = (
               float, 0, 1, panel="Method", affects="stage 2", needs="exposure"),
     Parameter("recency_half_life", None, "The share of the time span that halves a row's weight.",
               float, 0, above=True, panel="Method", needs="time"),
-    Parameter("reweighting", None, "Reweight item groups by TDRO.", option="--tdro", panel="Method"),
+    Parameter("reweighting", None, "Reweight item groups.", option="--tdro", panel="Method"),
 
     Parameter("n_estimators", 300, "The trees of both stages together.",
               int, 1, 1_000_000, option="--trees"),
@@ -159,18 +159,8 @@ PLAIN = {
 
 
 def stored(parameters: Mapping[str, Any]) -> dict[str, Any]:
-    """Parameters as strict JSON. NaN, a dict and a TDRO each become an object with one tag."""
-
-    def plain(value: Any) -> Any:
-        value = value.tolist() if hasattr(value, "tolist") else value
-        if hasattr(value, "get_params"):
-            return {"tdro": stored(value.get_params())}
-        if isinstance(value, Mapping):
-            return {"pairs": [plain(pair) for pair in value.items()]}
-        if isinstance(value, float) and not math.isfinite(value):
-            return {"float": str(value)}
-        if isinstance(value, Iterable) and not isinstance(value, str):
-            return [plain(entry) for entry in value]
-        return value
-
-    return {name: plain(value) for name, value in parameters.items()}
+    """Parameters as the JSON codec takes them: a TDRO becomes `{"tdro": its parameters}`."""
+    return {
+        name: {"tdro": value.get_params()} if hasattr(value, "get_params") else value
+        for name, value in parameters.items()
+    }

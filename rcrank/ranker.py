@@ -249,9 +249,11 @@ def load(path: PathLike) -> CurriculumRanker:
     """Read a file that `CurriculumRanker.save` wrote. Loading runs no code."""
     model, details = load_model(path)
     try:
-        settings = {name: _restored(value) for name, value in details.get("settings", {}).items()}
+        settings = dict(details.get("settings", {}))
+        if settings.get("reweighting"):
+            settings["reweighting"] = TDRO(**settings["reweighting"]["tdro"])
         return CurriculumRanker(**settings)._become(model, details)
-    except (AttributeError, TypeError, ValueError) as error:
+    except (AttributeError, KeyError, TypeError, ValueError) as error:
         raise InputError(f"{path}: its settings are damaged ({error}). Save it again.") from None
 
 
@@ -277,17 +279,3 @@ def as_ranking_data(X: Any, group: Any = None, **columns: Any) -> RankingData:
     if "y" not in given:
         raise InputError("Labels are missing. Pass y with one relevance grade per row.")
     return RankingData(X, qid=given.pop("qid", None), **given)
-
-
-def _restored(value: Any) -> Any:
-    """The inverse of `parameters.stored`, for one value."""
-    match value:
-        case {"tdro": parameters}:
-            return TDRO(**parameters)
-        case {"pairs": pairs}:
-            return dict(_restored(pairs))
-        case {"float": text}:
-            return float(text)
-        case list():
-            return [_restored(entry) for entry in value]
-    return value

@@ -1,6 +1,7 @@
 """The options that describe a ranker. One that is not given keeps the preset's or its default."""
 
 import json
+import re
 from collections.abc import Callable, Iterable
 from dataclasses import asdict, dataclass
 from typing import Annotated, Any, TypeVar
@@ -13,6 +14,8 @@ from rcrank.parameters import PARAMETERS, TDRO_PARAMETERS, Parameter
 from rcrank.presets import PRESETS
 
 T = TypeVar("T", bound=type)
+# NAME=VALUE, or several: no comparison, and no "and" or "or".
+_PAIRS = re.compile(r"(?!.*(?:[<>!]|==|\s(?:and|or)\s)).+=.+", re.IGNORECASE)
 # Studies set these themselves.
 _ONE_MODEL = ("curriculum_depth", "cold_boost", "early_stopping_rounds")
 
@@ -63,6 +66,8 @@ class TreeOptions:
 
     def settings(self, features: tuple[str, ...]) -> dict[str, Any]:
         """The ranker's parameters, for data with these features."""
+        from rcrank.data.rule_text import is_rule
+
         given = _given(self)
         if names := column_list(given.get("exposure"), features):
             given["exposure"] = [feature_named(name, features, "--exposure") for name in names]
@@ -72,7 +77,9 @@ class TreeOptions:
                 _value(values[0]) if whole else _by_feature(values, features, "--cold-value")
             )
         when = given.get("cold_when", ())
-        if any("=" in one and one not in features for one in when):
+        if any(is_rule(one, features) and not _PAIRS.fullmatch(one) for one in when):
+            given["cold_when"] = list(when)
+        elif any("=" in one and one not in features for one in when):
             given["cold_when"] = _by_feature(when, features, "--cold-when")
         elif names := column_list(when, features):
             given["cold_when"] = [feature_named(name, features, "--cold-when") for name in names]

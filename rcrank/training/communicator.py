@@ -10,7 +10,7 @@ T = TypeVar("T")
 
 
 class Communicator:
-    """Joins one process to no other. A cluster overrides `gather` and `network`; the rest follows from those.
+    """One process alone. A cluster overrides `gather` and `network`; the rest follows.
 
     Every process must make the same calls in the same order.
     """

@@ -4,10 +4,10 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
-from numba import njit
 
 from rcrank.data.queries import Queries
 from rcrank.data.ranking_data import Floats
+from rcrank.kernels import kernel
 from rcrank.threads import map_ranges
 from rcrank.training.portable import LANES, exp, log1p, push_pairs
 
@@ -110,7 +110,7 @@ class PairGradients:
         return np.sum(map_ranges(work, len(scores), self._threads), axis=0)
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _sort_descending(rows: np.ndarray, values: np.ndarray, size: int, keys: np.ndarray) -> None:
     """Insertion sort of `values` and `rows` together; long lists get Shell's wide passes first."""
     gap = 2 + size // 16
@@ -130,7 +130,7 @@ def _sort_descending(rows: np.ndarray, values: np.ndarray, size: int, keys: np.n
             values[np.uint64(j)], rows[np.uint64(j)] = value, row
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _inverse_ideal_dcg(
     gains: np.ndarray, order: np.ndarray, starts: np.ndarray, discounts: np.ndarray, top: int
 ) -> np.ndarray:
@@ -151,7 +151,7 @@ def _inverse_ideal_dcg(
     return inverse
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@kernel
 def _pair_gradients(
     scores: np.ndarray, gains: np.ndarray, weights: np.ndarray, tie_keys: np.ndarray,
     ranking: np.ndarray, starts: np.ndarray, inverse_ideal: np.ndarray, discounts: np.ndarray,
@@ -231,7 +231,7 @@ def _pair_gradients(
                     by_row[1, rows[i]] = np.rint(hessian[i] * scale * sigmoid) * quantum
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@kernel
 def _row_losses(
     scores: np.ndarray, gains: np.ndarray, ranking: np.ndarray, starts: np.ndarray, out: np.ndarray
 ) -> None:

@@ -9,15 +9,17 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import njit, types
+from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
+
+from rcrank.kernels import kernel
 
 LANES = 8
 _LN2 = 0.6931471805599453
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@kernel
 def exp(x: float) -> float:
     """e^x, to 11 digits from -50 to 50 and to 2 from -700 to 700. Loops over it vectorise."""
     small, grown = x * (1 / 1024), 0.0
@@ -29,12 +31,12 @@ def exp(x: float) -> float:
     return grown
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@kernel
 def exp_each(values: np.ndarray) -> np.ndarray:
     return np.array([exp(max(value, -700.0)) for value in values])
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@kernel
 def log1p(x: float) -> float:
     """log(1 + x) for x of 0 or more, to 11 digits."""
     ratio, power = x / (2 + x), 0

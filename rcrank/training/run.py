@@ -11,7 +11,7 @@ from typing import Any
 import filelock
 import numpy as np
 
-from rcrank.errors import InputError
+from rcrank.errors import InputError, TrainingWarning
 from rcrank.files import SCRATCH_PREFIX, PathLike
 from rcrank.model.file import load_model
 from rcrank.model.tree import Tree
@@ -95,6 +95,7 @@ def resumable(folder: PathLike | None, key: Callable[[], str]) -> Iterator[tuple
             warnings.warn(
                 f"The checkpoint in {folder} is of other data or settings. It is left as it is, "
                 "and training starts from the first tree.",
+                TrainingWarning,
                 stacklevel=2,
             )
         yield load_run(path), path

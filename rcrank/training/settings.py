@@ -12,7 +12,7 @@ import numpy as np
 from sklearn.base import clone
 
 from rcrank import __version__
-from rcrank.errors import InputError, check_number
+from rcrank.errors import InputError, TrainingWarning, check_number
 from rcrank.parameters import DEFAULTS, PARAMETERS, stored
 from rcrank.threads import thread_count
 from rcrank.training.gradients import Objective
@@ -117,6 +117,7 @@ def _depth(data: TrainingSet, own: Mapping[str, Any]) -> int:
         if asked:
             warnings.warn(
                 "curriculum_depth has no effect, since no exposure features are named.",
+                TrainingWarning,
                 stacklevel=2,
             )
         return int(trees)  # Every tree is a content tree.

@@ -11,7 +11,7 @@ import numpy as np
 from rcrank.data.features import Schema
 from rcrank.data.queries import group_queries, labels
 from rcrank.data.ranking_data import RankingData
-from rcrank.errors import InputError
+from rcrank.errors import InputError, TrainingWarning
 from rcrank.evaluation.lists import Lists
 from rcrank.model.file import save_model
 from rcrank.model.model import Gate, Model
@@ -74,7 +74,7 @@ class Trainer:
     ) -> Run:
         """Go on from `start`: a stopped run, or a stage 1 that is cut at this depth.
 
-        `advance` hears of each round. Now and then the run is written to `path`, or given to `save`.
+        `advance` hears of each round. Now and then the run goes to `path`, or else to `save`.
         """
         callback = Callback(advance, partial(self.save, path, settings) if path else save)
         threads = threads or settings.threads
@@ -109,6 +109,7 @@ class Trainer:
                 "No tree found a split, so every row gets the same score. Labels must differ "
                 f"within some queries, and a leaf needs min_child_samples="
                 f"{settings['min_child_samples']} rows: lower that, or add data.",
+                TrainingWarning,
                 stacklevel=3,
             )
         details: dict[str, Any] = {
