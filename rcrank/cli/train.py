@@ -108,9 +108,8 @@ def _summary(ranker: "CurriculumRanker", train: "RankingData") -> str:
         lines += ["No exposure feature was named (--exposure), so there is no curriculum."]
     if model.cold.features:
         share = model.cold.holds(model.schema.encode(train.X)).mean()
-        lines += [
-            f"A row is cold when {model.cold.describe(names, model.schema.categories)}: {share:.1%} of these."
-        ]
+        rule = model.cold.describe(names, model.schema.categories)
+        lines += [f"A row is cold when {rule}: {share:.1%} of these."]
     for history in ranker.evals_result_.values():
         for metric, values in history.items():
             lines += [f"Validation {metric}: {values[ranker.n_estimators_ - 1]:.4f}."]
