@@ -187,9 +187,9 @@ def _reliance(ranker: "Fitted", data: "RankingData") -> "pd.DataFrame":
 
     from rcrank.evaluation.fitted import features_of
     from rcrank.evaluation.reliance import reliance
-    from rcrank.evaluation.views import Judge
+    from rcrank.evaluation.views import Evaluator
 
-    judge = Judge(
+    evaluator = Evaluator(
         data,
         np.zeros(len(data), bool),
         views=(),
@@ -198,7 +198,11 @@ def _reliance(ranker: "Fitted", data: "RankingData") -> "pd.DataFrame":
     )
     rows = features_of(data, ranker.model), data.y, data.qid
     return reliance(
-        ranker.model, *rows, units=judge.units, weights=judge.weights, threads=ranker.threads
+        ranker.model,
+        *rows,
+        units=evaluator.units,
+        weights=evaluator.weights,
+        threads=ranker.threads,
     )
 
 

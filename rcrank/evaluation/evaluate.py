@@ -11,7 +11,7 @@ from rcrank.data.cold import ColdRule
 from rcrank.data.ranking_data import Floats, RankingData
 from rcrank.evaluation.fitted import Fitted, features_of, fitted
 from rcrank.evaluation.intervals import Bootstrap, holm
-from rcrank.evaluation.views import DEFAULT_METRICS, VIEWS, Judge, find_cold, score_hidden
+from rcrank.evaluation.views import DEFAULT_METRICS, VIEWS, Evaluator, find_cold, score_hidden
 from rcrank.model.model import Model
 
 
@@ -40,7 +40,7 @@ def evaluate(
     names = list(dict.fromkeys([metrics] if isinstance(metrics, str) else metrics))
     matrix = features_of(data, own.model)
     cold = find_cold(own.model, matrix, data, own.training_items)
-    judge = Judge(
+    evaluator = Evaluator(
         data,
         cold.rows,
         names,
@@ -50,19 +50,19 @@ def evaluate(
         propensity_clip=own.propensity_clip,
     )
     models = [own.model] if other is None else [other.model, own.model]
-    values = _measure(judge, own, matrix, models)
-    counts = judge.counts()
+    values = _measure(evaluator, own, matrix, models)
+    counts = evaluator.counts()
 
     if other is None and not intervals:
-        means = pd.DataFrame(values.reshape(-1, len(judge.queries))).mean(axis=1).to_numpy()
+        means = pd.DataFrame(values.reshape(-1, len(evaluator.queries))).mean(axis=1).to_numpy()
         table = pd.DataFrame(means.reshape(len(VIEWS), -1), counts.index, names).join(counts)
     else:
-        bootstrap = Bootstrap(judge.units)
+        bootstrap = Bootstrap(evaluator.units)
         level = bootstrap.estimate(values)
         columns: dict[str, np.ndarray] = {"value": level.mean, "low": level.low, "high": level.high}
         columns["queries"] = level.queries
         if other is not None:
-            theirs = _measure(judge, other, features_of(data, other.model), models)
+            theirs = _measure(evaluator, other, features_of(data, other.model), models)
             change = bootstrap.estimate(values - theirs)
             columns |= {
                 "baseline": level.mean - change.mean,
@@ -81,7 +81,9 @@ def evaluate(
     return table
 
 
-def _measure(judge: Judge, ranker: Fitted, matrix: np.ndarray, compared: list[Model]) -> Floats:
+def _measure(
+    evaluator: Evaluator, ranker: Fitted, matrix: np.ndarray, compared: list[Model]
+) -> Floats:
     model = ranker.model
     score = partial(model.score, threads=ranker.threads)
     content = score(matrix, stage="content")
@@ -94,7 +96,9 @@ def _measure(judge: Judge, ranker: Fitted, matrix: np.ndarray, compared: list[Mo
         if (name := one.schema.names[feature]) in model.schema.names
     }
     if not erased:
-        return judge.per_query(scores, scores)
+        return evaluator.per_query(scores, scores)
     blind = set(erased) <= set(model.no_history.features)
     rule = ColdRule(tuple(erased), tuple(erased.values()))
-    return judge.per_query(scores, score_hidden(score, matrix, rule, content if blind else None))
+    return evaluator.per_query(
+        scores, score_hidden(score, matrix, rule, content if blind else None)
+    )

@@ -2,18 +2,22 @@
 
 import re
 from collections.abc import Sequence
+from itertools import pairwise
 
 import numpy as np
 
 from rcrank.data.queries import Queries
 from rcrank.data.ranking_data import Floats, Mask
 from rcrank.errors import InputError, check_choice
-from rcrank.evaluation.kernel import DCG, KINDS, measure_queries
+from rcrank.evaluation.formulas import FORMULAS, WEIGHTED_FORMULAS, Formula
+from rcrank.evaluation.ties import TIE, find_ties
 
 _WHOLE_LIST = 2**62
+# The ties of this many rows stay in the processor's cache while each metric reads them.
+_BLOCK_ROWS = 1 << 14
 
 
-def parse_metric(name: str) -> tuple[int, int]:
+def parse_metric(name: str) -> tuple[str, int]:
     """The kind and the cut-off of a name such as `ndcg@10`."""
     match = re.fullmatch(r"(ndcg|recall|mrr|map)(?:@([1-9]\d{0,17}))?|auc", str(name))
     if not match:
@@ -21,15 +25,15 @@ def parse_metric(name: str) -> tuple[int, int]:
             f"{name!r} is not a metric. Write auc, or one of ndcg, recall, mrr and map with an "
             "optional cut-off of 1 or more, as in ndcg@10."
         )
-    return KINDS.index(match[1] or "auc"), int(match[2] or _WHOLE_LIST)
+    return match[1] or "auc", int(match[2] or _WHOLE_LIST)
 
 
 class Lists:
     """The queries of checked labels `y`, cut to the rows under `keep`.
 
-    With row `weights`, a relevant row counts by its weight within its query, and a query counts
-    by the mean weight of its relevant rows. Without the second part, a query's own normaliser
-    would cancel the weight of its only click.
+    With inverse propensities as `weights`, a metric is the sum over all queries divided by the
+    sum of their best orders. Dividing query by query would favour the ranker that made the log,
+    since each divisor depends on which rows happened to be looked at. Equal weights are no weights.
     """
 
     def __init__(
@@ -45,62 +49,74 @@ class Lists:
     ) -> None:
         check_choice("gain", gain, ("exponential", "linear"))
         check_choice("empty", empty, ("skip", "one"))
-        parsed = np.array([parse_metric(name) for name in metrics], dtype=np.int64).reshape(-1, 2)
-        self._kinds, self._cutoffs = parsed.T.copy()
+        if weights is not None and (weights == weights[:1]).all():
+            weights = None
+        self._weighted = weights is not None
+        formulas = WEIGHTED_FORMULAS if self._weighted else FORMULAS
+        self._metrics = [(formulas[kind], k) for kind, k in map(parse_metric, metrics)]
         self._rows, self._starts = queries.order, queries.starts
         if keep is not None:
             self._rows = self._rows[keep[self._rows]]
             self._starts = np.searchsorted(queries.codes[self._rows], np.arange(len(queries) + 1))
-        sizes = np.diff(self._starts)
-        discounts = 1 / np.log2(np.arange(sizes.max(initial=0)) + 2)
-        self._discounts = np.concatenate([[0], np.cumsum(discounts)])
-
+        self._blocks = np.append(
+            np.flatnonzero(np.diff(self._starts[:-1] // _BLOCK_ROWS, prepend=-1)), len(queries)
+        )
         self._gains = np.exp2(y) - 1 if gain == "exponential" else y.copy()
-        self._credit = (self._gains > 0).astype(np.float64)
-        self._query_weights: Floats | None = None
-        self.effective_sample_size: float | None = None
+        self._weights = (self._gains > 0).astype(np.float64)
         if weights is not None:
             self._gains *= weights
-            self._credit *= weights
-            owners, credit = queries.codes[self._rows], self._credit[self._rows]
-            hits = np.bincount(owners, credit > 0, len(queries))
-            total = np.bincount(owners, credit, len(queries))
-            self._query_weights = np.where(hits > 0, total / np.maximum(hits, 1), 1.0)
-            if len(used := self._query_weights[hits > 0]):
-                self.effective_sample_size = float(used.sum() ** 2 / (used @ used))
+            self._weights *= weights
 
-        self._is_ndcg = self._kinds == DCG
-        self._ideal = self._sums(self._gains, self._is_ndcg)
-        self._scores_one = np.isnan(self._ideal) & (sizes > 0) & (empty == "one")
-
-    @property
-    def counted(self) -> int:
-        """The queries that have a relevant row, or that score 1 without one."""
-        hits = np.concatenate([[0], np.cumsum(self._credit[self._rows] > 0)])
-        return int(((np.diff(hits[self._starts]) > 0) | self._scores_one.any(axis=0)).sum())
+        sizes = np.diff(self._starts)
+        kept = self._weights if keep is None else self._weights * keep
+        total = np.bincount(queries.codes, kept, len(queries))
+        self._worst, self._span = self._limits(total, sizes)
+        is_ndcg = np.array([formula.graded for formula, _ in self._metrics], bool)[:, None]
+        self._scores_one = is_ndcg & (total == 0) & (sizes > 0) & (empty == "one")
+        #: The queries that have a relevant row, or that score 1 without one.
+        self.counted = int(((total > 0) | self._scores_one.any(axis=0)).sum())
+        self.effective_sample_size = None
+        if self._weighted and total.any():
+            self.effective_sample_size = float(total.sum() ** 2 / np.square(total).sum())
 
     def measure(self, scores: Floats) -> Floats:
         """Values of shape (metrics, queries), NaN where a query is left out.
 
-        With weights, each query's distance from the weighted mean is scaled by its weight, so
-        that the plain mean of the values is that mean, and resampling them gives its spread.
+        With weights, each query's distance from the metric is scaled by its share of the divisor,
+        so that the plain mean of the values is the metric, and resampling them gives its spread.
         """
-        values = self._sums(scores, slice(None))
-        values[self._is_ndcg] = np.where(self._scores_one, 1, values[self._is_ndcg] / self._ideal)
-        if self._query_weights is not None:
-            for row in values:
-                if (counted := ~np.isnan(row)).any():
-                    weights = self._query_weights[counted]
-                    mean = np.average(row[counted], weights=weights)
-                    row[counted] = mean + (row[counted] - mean) * weights / weights.mean()
+        values = (self._sums(scores, self._metrics) - self._worst) / self._span
+        if self._weighted:
+            for row, span in zip(values, self._span, strict=True):
+                if not np.isnan(span).all():
+                    mean = np.nansum(row * span) / np.nansum(span)
+                    row[:] = mean + (row - mean) * span / np.nanmean(span)
+        values[self._scores_one] = 1
         return values
 
-    def _sums(self, scores: Floats, metrics: Mask | slice) -> Floats:
-        kinds, cutoffs = self._kinds[metrics], self._cutoffs[metrics]
-        out = np.empty((len(kinds), len(self._starts) - 1))
-        if len(kinds):
+    def _limits(self, total: Floats, sizes: np.ndarray) -> tuple[Floats, Floats]:
+        """The worst order's sums, and how far above them the best order's are (NaN for 0)."""
+        worst, best = np.zeros((2, len(self._metrics), len(total)))
+        for graded, ideal in ((True, self._gains), (False, self._weights)):
+            places = [i for i, (one, _) in enumerate(self._metrics) if one.graded == graded]
+            chosen = [self._metrics[place] for place in places]
+            best[places] = self._sums(
+                ideal, [(one, k if one.best_is_cut else _WHOLE_LIST) for one, k in chosen]
+            )
+        for place, (formula, _) in enumerate(self._metrics):
+            if not formula.worst_is_zero:  # The best order reversed: rank r becomes size + 1 - r.
+                worst[place] = -total * (sizes + 1) - best[place]
+        return worst, np.where(best - worst > 1e-12 * np.abs(best), best - worst, np.nan)
+
+    def _sums(self, scores: Floats, metrics: Sequence[tuple[Formula, int]]) -> Floats:
+        out = np.zeros((len(metrics), len(self._starts) - 1))
+        if metrics:
             # One array type, so that the kernel is compiled once.
-            scores = np.require(scores, np.float64, ["C", "W"])
-            lists = self._gains, self._credit, self._rows, self._starts
-            measure_queries(scores, *lists, kinds, cutoffs, self._discounts, out)
+            rows = np.require(scores, np.float64, ["C", "W"]), self._gains, self._weights
+            ties = np.empty(np.diff(self._starts[self._blocks]).max(initial=0), TIE)
+            depth = max(k for _, k in metrics)
+            for first, last in pairwise(self._blocks.tolist()):
+                count = find_ties(*rows, self._rows, self._starts[first : last + 1], depth, ties)
+                for (formula, k), sums in zip(metrics, out, strict=True):
+                    formula.add(ties[:count], k, sums[first:last])
         return out

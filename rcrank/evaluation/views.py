@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from rcrank.data.cold import ColdRule
-from rcrank.data.propensity import DEFAULT_CLIP, DEFAULT_DECAY, inverse_propensity
+from rcrank.data.propensity import DEFAULT_CLIP, PositionBias, inverse_propensity, position_bias
 from rcrank.data.queries import factorize, group_queries, labels
 from rcrank.data.ranking_data import Floats, Mask, RankingData
 from rcrank.errors import InputError, check_choice
@@ -70,7 +70,7 @@ def score_hidden(
     return scores
 
 
-class Judge:
+class Evaluator:
     """Groups `data` once, then measures any number of scorings of its rows.
 
     Ask for only the views and metrics that are needed: each view is one pass, and the pass is
@@ -81,6 +81,7 @@ class Judge:
     ----------
     queries : the grouping; `queries.ids` labels the last axis of `per_query`.
     units : for each query, what an interval resamples: its user where known, else itself.
+    bias : as given (pass the training data's), else from `position_decay` or these rows.
     weights : the rows' inverse propensities, or None.
     """
 
@@ -93,7 +94,8 @@ class Judge:
         *,
         gain: str = "exponential",
         empty: str = "skip",
-        position_decay: float = DEFAULT_DECAY,
+        position_decay: float | None = None,
+        bias: PositionBias | None = None,
         propensity_clip: float = DEFAULT_CLIP,
     ) -> None:
         if not len(data):
@@ -107,8 +109,9 @@ class Judge:
         if data.user is not None:
             codes, users = factorize("user", data.user, len(data))
             self.units = users[codes[queries.order[queries.starts[:-1]]]]
+        self.bias = bias or position_bias(data, decay=position_decay)
         self.weights = weights = inverse_propensity(
-            data.position, data.propensity, decay=position_decay, clip=propensity_clip
+            data.position, data.propensity, self.bias, clip=propensity_clip
         )
 
         def lists(view: str) -> Lists:
@@ -150,3 +153,6 @@ class Judge:
         if self.weights is not None:
             table["effective_sample_size"] = [x.effective_sample_size or 0.0 for x in self._lists]
         return table
+
+
+Judge = Evaluator

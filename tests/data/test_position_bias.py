@@ -36,7 +36,7 @@ def test_agrees_with_a_poisson_regression_on_dummies():
 def test_intervals_cover_the_truth():
     tables = [position_bias(click_log(600, PLACES**-0.7, seed)).table()[1:] for seed in range(40)]
     table = pd.concat(tables)
-    assert 0.9 < (table.position**-0.7).between(table.low, table.high).mean()
+    assert (table.position**-0.7).between(table.low, table.high).mean() > 0.9
     assert (table.high / table.low).median() < 2.5
 
 
@@ -98,3 +98,5 @@ def test_given_values_win_and_a_curve_survives_json():
     assert PositionBias.from_json(json.loads(json.dumps(bias.to_json()))) == bias
     with pytest.raises(InputError, match="damaged"):
         PositionBias.from_json(bias.to_json() | {"propensity": [1.0]})
+    with pytest.raises(InputError, match="position_decay"):
+        position_bias(log, decay=-1)

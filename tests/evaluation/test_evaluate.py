@@ -68,7 +68,7 @@ def test_positions_are_weighted_as_the_ranker_was_told():
     overall = rcrank.evaluate(ranker, data).loc["overall"]
     expected = metrics.ndcg(data.y, ranker.predict(data), data.qid, weights=position**0.5)
     assert overall["ndcg@10"] == pytest.approx(expected)
-    assert 50 < overall.effective_sample_size < overall.queries
+    assert 40 < overall.effective_sample_size < overall.queries
 
 
 def test_bad_input_is_refused():

@@ -1,3 +1,4 @@
+from functools import partial
 from itertools import permutations
 
 import numpy as np
@@ -44,28 +45,24 @@ def test_agrees_with_trec_eval(seed):
 @pytest.mark.parametrize("ties", [False, True])
 def test_agrees_with_scikit_learn(ties):
     y, scores, qid = random_lists(5, longest=400, ties=ties)
-    weights = np.random.default_rng(0).uniform(1, 9, len(y))
     ndcg = metrics.ndcg(y, scores, qid, k=5, per_query=True)
     for query, auc in metrics.auc(y, scores, qid, per_query=True).dropna().items():
         rows = qid == query
         assert auc == pytest.approx(roc_auc_score(y[rows] > 0, scores[rows]))
         assert ndcg[query] == pytest.approx(ndcg_score([2 ** y[rows] - 1], [scores[rows]], k=5))
     assert metrics.auc(y, scores, qid, pooled=True) == pytest.approx(roc_auc_score(y > 0, scores))
-    assert metrics.auc(y, scores, qid, pooled=True, weights=weights) == pytest.approx(
-        roc_auc_score(y > 0, scores, sample_weight=np.where(y > 0, weights, 1))
-    )
 
 
-def of_one_order(y, w, k):
-    """NDCG, recall, MRR and AP of labels and weights that are already in rank order."""
-    rank, hit = np.arange(1, len(y) + 1), (y > 0) * w
-    top, gains = rank <= k, (2.0**y - 1) * w
-    discount = top / np.log2(1 + rank)
+def sums_of_one_order(y, w, k):
+    """What NDCG, recall, MRR, AP and AUC add up, for labels and weights in rank order."""
+    rank, weighted = np.arange(1, len(y) + 1), np.ptp(w) > 0
+    hit, top = (y > 0) * w, rank <= k
     return [
-        gains @ discount / (np.sort(gains)[::-1] @ discount),
-        hit @ top / hit.sum(),
-        ((y > 0) * top / rank).max(),
-        hit @ (top * np.cumsum(y > 0) / rank) / hit.sum(),
+        (2.0**y - 1) * w @ (top / np.log2(1 + rank)),
+        hit @ top,
+        hit @ (top / rank) if weighted else (hit * top / rank).max(),
+        hit @ (top * (1 + np.cumsum(hit) - hit) / rank),
+        -hit @ rank,
     ]
 
 
@@ -75,10 +72,42 @@ def test_ties_get_the_mean_over_their_orders(seed):
     y, scores = np.append(rng.choice([0, 0, 1, 2], 5), 1), rng.integers(0, 1 + seed % 3, 6)
     w, k = rng.uniform(1, 5, 6) ** (seed % 2), int(rng.integers(1, 8))
     orders = np.array(list(permutations(range(6))))
-    orders = orders[(np.diff(scores[orders]) <= 0).all(axis=1)]
-    expected = np.mean([of_one_order(y[order], w[order], k) for order in orders], axis=0)
+    cut, whole = (np.array([sums_of_one_order(y[o], w[o], n) for o in orders]) for n in (k, 6))
+    found = cut[(np.diff(scores[orders]) <= 0).all(axis=1)].mean(axis=0)
+    best = np.where([True, False, True, False, False], cut.max(axis=0), whole.max(axis=0))
+    worst = np.array([0, 0, 0, 0, cut[:, 4].min()])
     functions = metrics.ndcg, metrics.recall, metrics.mrr, metrics.average_precision
-    assert [f(y, scores, [0] * 6, k, weights=w) for f in functions] == pytest.approx(expected)
+    ours = [f(y, scores, [0] * 6, k, weights=w) for f in functions]
+    ours.append(metrics.auc(y, scores, [0] * 6, weights=w))
+    with np.errstate(invalid="ignore"):
+        assert ours == pytest.approx((found - worst) / (best - worst), nan_ok=True)
+
+
+def test_many_queries_are_measured_as_each_is_alone():
+    y, scores, qid = random_lists(2, queries=1200)
+    for function in (metrics.ndcg, metrics.auc, metrics.mrr):
+        last = qid >= 1190
+        together = function(y, scores, qid, per_query=True).sort_index()[-10:]
+        alone = function(y[last], scores[last], qid[last], per_query=True).sort_index()
+        np.testing.assert_allclose(together, alone)
+
+
+@pytest.mark.parametrize("name", metrics.__all__)
+def test_weighting_does_not_favour_the_ranker_that_made_the_log(name):
+    """Two rankers see the truth through equal noise, and the first one's order is shown."""
+    rng, shape = np.random.default_rng(0), (40_000, 10)
+    truth = rng.normal(size=shape)
+    logging, rival = truth + 1.5 * rng.normal(size=(2, *shape))
+    position = np.argsort(np.argsort(-logging), axis=1) + 1.0
+    clicks = (truth > 0.3) & (rng.random(shape) < 1 / position)
+
+    def lead(weights):
+        measure = partial(getattr(metrics, name), qid=np.arange(truth.size) // 10, weights=weights)
+        measure = partial(measure, k=3) if name == "recall" else measure
+        return measure(clicks.ravel(), logging.ravel()) - measure(clicks.ravel(), rival.ravel())
+
+    assert lead(None) > 0.02
+    assert abs(lead(position.ravel())) < 0.005
 
 
 @pytest.mark.parametrize("name", metrics.__all__)

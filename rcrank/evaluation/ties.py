@@ -1,53 +1,52 @@
-"""Every ranking metric of every query, in one compiled pass.
+"""Where each query's relevant rows rank, which is all that a metric needs to know.
 
-Only the relevant rows are sorted. Each other row is counted into the gap or the tie where it
-falls, which is all that a metric needs to know of it.
+Only the relevant rows are sorted. Each other row is counted into the gap or the tie where it falls.
 """
 
 import numpy as np
-from numba import njit
 
 from rcrank.data.ranking_data import Floats, Ints
+from rcrank.kernels import kernel
 
-KINDS = ("ndcg", "recall", "auc", "mrr", "map")
-DCG, RECALL, AUC, MRR, MAP = range(len(KINDS))
+# `size` rows of one score take the ranks after the first `above`. The other fields are about the
+# relevant rows among them, of which there is at least one: their number, and the sums of their
+# gains, weights and squared weights. `weight_above` sums the weights of those that rank higher.
+TIE = np.dtype(
+    [(name, np.int64) for name in ("query", "above", "size", "hits")]
+    + [(name, np.float64) for name in ("gain", "weight", "squares", "weight_above")]
+)
 
 # Up to this cut-off it pays to find the last score that counts, and to skip the rows under it.
 _SHALLOW = 32
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
-def measure_queries(
+@kernel
+def find_ties(
     scores: Floats,
     gains: Floats,
-    credit: Floats,
+    weights: Floats,
     rows: Ints,
     starts: Ints,
-    kinds: Ints,
-    cutoffs: Ints,
-    discounts: Floats,
-    out: Floats,
-) -> None:
-    """Fill `out[metric, query]`, NaN where the metric is undefined. DCG is left unnormalised.
+    depth: int,
+    ties: np.ndarray,
+) -> int:
+    """Fill `ties` with a record for each score that a relevant row has, and return their number.
 
-    Query q holds `rows[starts[q]:starts[q + 1]]`. `credit` is a relevant row's weight and 0 for
-    the others. `discounts[r]` is the sum of the first r discounts, up to the longest query.
+    Query q holds `rows[starts[q]:starts[q + 1]]`, and `weights` is 0 for irrelevant rows. Ties
+    that start past the rank `depth` may be left out.
     """
-    room = len(discounts)
+    room = 1
+    for query in range(len(starts) - 1):
+        room = max(room, starts[query + 1] - starts[query] + 1)
     found, others, best = np.empty(room), np.empty(room), np.empty(_SHALLOW)
     found_rows = np.empty(room, np.int64)
     above, tied = np.empty(room, np.int64), np.empty(room, np.int64)
-    depth = 0
-    for cutoff in cutoffs:
-        depth = max(depth, cutoff)
-
+    count = 0
     for query in range(len(starts) - 1):
         first, last = starts[query], starts[query + 1]
         total = 0.0
         for place in range(first, last):
-            total += credit[rows[place]]
-        for metric in range(len(kinds)):
-            out[metric, query] = 0.0 if total else np.nan
+            total += weights[rows[place]]
         if not total:
             continue
 
@@ -68,50 +67,32 @@ def measure_queries(
             score = scores[row]
             if score >= floor:
                 found[n_found], found_rows[n_found], others[n_others] = score, row, score
-                n_found += credit[row] > 0
-                n_others += credit[row] == 0
+                n_found += weights[row] > 0
+                n_others += weights[row] == 0
         if not n_found:
             continue
         _sort_descending(found, found_rows, n_found)
         _count_others(found, n_found, others, n_others, above, tied)
 
-        start = others_before = 0
+        start, rank, weight_above = 0, 0, 0.0
         while start < n_found:
-            stop, gain, weight = start, 0.0, 0.0
+            stop, gain, weight, squares = start, 0.0, 0.0, 0.0
             while stop < n_found and found[stop] == found[start]:
                 gain += gains[found_rows[stop]]
-                weight += credit[found_rows[stop]]
+                weight += weights[found_rows[stop]]
+                squares += weights[found_rows[stop]] ** 2
                 stop += 1
-            # A tie of `size` rows, `hits` of them relevant, takes the ranks after `rank`.
-            others_before += above[start]
-            rank, hits, share = start + others_before, stop - start, weight / total
-            size = hits + tied[start]
-            for metric in range(len(kinds)):
-                kind, shown = kinds[metric], min(size, cutoffs[metric] - rank)
-                if shown <= 0:
-                    continue
-                value = 0.0
-                if kind == DCG:
-                    value = gain * (discounts[rank + shown] - discounts[rank]) / size
-                elif kind == RECALL:
-                    value = share * shown / size
-                elif kind == AUC:
-                    value = share * (n_others - others_before - tied[start] / 2) / n_others
-                elif kind == MAP:
-                    density = (hits - 1) / max(size - 1, 1)
-                    for step in range(shown):
-                        value += share * (start + 1 + step * density) / (size * (rank + step + 1))
-                elif start == 0:
-                    none_yet = 1.0
-                    for step in range(min(shown, size - hits + 1)):
-                        value += none_yet * hits / ((size - step) * (rank + step + 1))
-                        none_yet *= 1 - hits / (size - step)
-                out[metric, query] += value
-            others_before += tied[start]
-            start = stop
+            tie = ties[count]
+            tie["query"], tie["above"] = query, rank + above[start]
+            tie["size"], tie["hits"] = stop - start + tied[start], stop - start
+            tie["gain"], tie["weight"], tie["squares"] = gain, weight, squares
+            tie["weight_above"] = weight_above
+            start, rank, weight_above = stop, tie["above"] + tie["size"], weight_above + weight
+            count += 1
+    return count
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@kernel
 def _sort_descending(scores: Floats, rows: Ints, count: int) -> None:
     """Shell sort: on the short lists that are usual it is an insertion sort, with no allocation."""
     gap = 1
@@ -127,7 +108,7 @@ def _sort_descending(scores: Floats, rows: Ints, count: int) -> None:
         gap //= 3
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _count_others(
     found: Floats, n_found: int, others: Floats, n_others: int, above: Ints, tied: Ints
 ) -> None:
