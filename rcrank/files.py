@@ -1,9 +1,10 @@
 """Writes that happen whole or not at all."""
 
+import json
 import os
 import shutil
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -14,6 +15,8 @@ PathLike = str | os.PathLike[str]
 # Names with this prefix are rcrank's scratch space; a folder that holds only those is empty.
 SCRATCH_PREFIX = ".rcrank-"
 MANIFEST = "manifest.json"
+_READY = f"{SCRATCH_PREFIX}ready-"
+_OUTDATED = f"{SCRATCH_PREFIX}outdated"
 
 
 def check_new_file(path: PathLike, *, overwrite: bool) -> None:
@@ -31,6 +34,7 @@ def check_new_folder(path: PathLike, *, overwrite: bool) -> None:
         return
     if not folder.is_dir():
         raise InputError(f"{path} is a file. Give the name of a folder to write.")
+    finish_writing(folder)
     if not overwrite and any(not p.name.startswith(SCRATCH_PREFIX) for p in folder.iterdir()):
         raise InputError(
             f"{path} is not empty. Choose another folder, or pass --overwrite "
@@ -56,10 +60,13 @@ def atomic_file(path: PathLike) -> Iterator[Path]:
 
 
 @contextmanager
-def atomic_folder(path: PathLike, *, overwrite: bool = False) -> Iterator[Path]:
+def atomic_folder(
+    path: PathLike, *, overwrite: bool = False, replaces: Iterable[str] = ()
+) -> Iterator[Path]:
     """Yield a scratch folder to fill; its files reach `path` only if the block ends well.
 
-    Files that are already in `path` under other names stay.
+    Files that are already in `path` under other names stay, unless they match a glob of `replaces`.
+    Old files never stand beside new ones, even after a kill: see `finish_writing`.
     """
     check_new_folder(path, overwrite=overwrite)
     target = Path(path).resolve()
@@ -67,20 +74,60 @@ def atomic_folder(path: PathLike, *, overwrite: bool = False) -> Iterator[Path]:
     scratch.mkdir(parents=True)
     try:
         yield scratch
-        written = sorted(file for file in scratch.rglob("*") if file.is_file())
-        for file in written:
-            _flush(file)
+        written = _files_in(scratch)
+        for name in written:
+            _flush(scratch / name)
         check_new_folder(path, overwrite=overwrite)  # Another run may have got there first.
         if not target.exists():
             scratch.rename(target)
             return
-        # The manifest first: after a kill between two moves, it tells whose files these are.
-        for file in sorted(written, key=lambda file: file.name != MANIFEST):
-            destination = target / file.relative_to(scratch)
-            destination.parent.mkdir(parents=True, exist_ok=True)
-            file.replace(destination)
+        matched = [file.relative_to(target) for glob in replaces for file in target.glob(glob)]
+        outdated = [*written, *(n for n in matched if not str(n).startswith(SCRATCH_PREFIX))]
+        for name in written:
+            if (target / name).is_dir() or any((target / up).is_file() for up in name.parents):
+                raise InputError(f"{target / name} cannot be written: something is in its way.")
+        (scratch / _OUTDATED).write_text(json.dumps([str(name) for name in outdated]))
+        _flush(scratch / _OUTDATED)
+        scratch.rename(target / f"{_READY}{uuid.uuid4().hex}")  # From here on, the new files win.
+        finish_writing(target)
     finally:
         shutil.rmtree(scratch, ignore_errors=True)
+
+
+def finish_writing(folder: PathLike) -> None:
+    """Complete an overwrite of `folder` that was killed midway. Call it before reading a folder."""
+    target = Path(folder)
+    for ready in target.glob(f"{_READY}*"):
+        from filelock import FileLock  # Slow to import, and seldom needed.
+
+        try:
+            with FileLock(ready / f"{SCRATCH_PREFIX}lock"):
+                _move_in(ready, target)
+        except OSError as error:
+            if ready.exists():
+                raise InputError(
+                    f"{folder} is partly overwritten, and that cannot be completed ({error}). "
+                    "Make it writable, or free some space, and try again."
+                ) from None
+        shutil.rmtree(ready, ignore_errors=True)
+
+
+def _move_in(ready: Path, target: Path) -> None:
+    if (ready / _OUTDATED).exists():
+        for name in json.loads((ready / _OUTDATED).read_text()):
+            file = target / name
+            # The folder may have come from anywhere: touch nothing outside it.
+            if file.is_file() and file.parent.resolve().is_relative_to(target.resolve()):
+                file.unlink()
+        (ready / _OUTDATED).unlink()
+    for name in _files_in(ready):
+        (target / name).parent.mkdir(parents=True, exist_ok=True)
+        (ready / name).replace(target / name)
+
+
+def _files_in(folder: Path) -> list[Path]:
+    names = (file.relative_to(folder) for file in folder.rglob("*") if file.is_file())
+    return sorted(name for name in names if not str(name).startswith(SCRATCH_PREFIX))
 
 
 def _scratch_in(folder: Path) -> Path:

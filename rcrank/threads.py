@@ -4,16 +4,20 @@ Plain threads, not numba's `prange`: they are safe after a fork and under concur
 (a web server, a Dask worker), and they never spin against LightGBM's pool.
 """
 
+import ctypes
 import os
+import sys
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from typing import TypeVar
 
 from joblib import cpu_count
+from threadpoolctl import threadpool_info
 
 T = TypeVar("T")
 _MOST_THREADS = 1024
+_OMP_PAUSE_SOFT = 1
 
 
 @cache
@@ -42,3 +46,22 @@ def map_ranges(work: Callable[[int, int], T], size: int, threads: int) -> list[T
 def _pool(process: int) -> ThreadPoolExecutor:
     """Threads start as needed, and are kept. A forked child has none of its parent's."""
     return ThreadPoolExecutor(_MOST_THREADS)
+
+
+def _release_openmp_threads() -> None:
+    """A forked child waits for ever on the GNU OpenMP threads that LightGBM left in its parent.
+
+    So they are let go before a fork. The parent starts new ones when it next needs them.
+    """
+    for library in _gnu_openmp() if "lightgbm" in sys.modules else ():
+        if hasattr(library, "omp_pause_resource_all"):
+            library.omp_pause_resource_all(_OMP_PAUSE_SOFT)
+
+
+@cache
+def _gnu_openmp() -> list[ctypes.CDLL]:
+    return [ctypes.CDLL(one["filepath"]) for one in threadpool_info() if one["prefix"] == "libgomp"]
+
+
+if hasattr(os, "register_at_fork"):  # Windows has no fork.
+    os.register_at_fork(before=_release_openmp_threads)

@@ -25,7 +25,7 @@ class RuleChain:
         ]
         # What a feature can hold in a row under the rule, where that is a few values.
         self._values = {
-            c.feature: [*_spellings(c.value), *[math.nan] * c.or_missing]
+            c.feature: np.array([*_spellings(c.value), *[math.nan] * c.or_missing])
             for c in (clauses[0] if len(clauses) == 1 else ())
             if c.sign == "=="
         }
@@ -43,9 +43,10 @@ class RuleChain:
 
     def _prune(self, split: Split, left: Node, right: Node) -> Node:
         """Drop a split whose outcome the rule settles."""
-        sides = {_goes_left(split, value) for value in self._values.get(split.feature, ())}
-        if len(sides) == 1:
-            return left if sides.pop() else right
+        if split.feature in self._values:
+            sides = set(split.goes_left(self._values[split.feature]).tolist())
+            if len(sides) == 1:
+                return left if sides.pop() else right
         return Node.fork(split._replace(gain=0.0), left, right)  # The original keeps the credit.
 
     def _chain(self, inside: Node) -> Node:
@@ -58,11 +59,14 @@ class RuleChain:
         return node
 
 
-def _spellings(value: float) -> list[float]:
+def _spellings(value: float) -> tuple[float, float]:
     """The least and greatest number that stand for `value`: trees do not know a row's width."""
     with np.errstate(over="ignore"):
         narrow = np.float32(value)
-    return sorted([float(value), float(narrow), float(str(narrow))])[::2]
+    low, high = sorted([float(narrow), float(str(narrow))])
+    if value < low:  # A threshold just under `value` would be rounded up past it in float32.
+        low = min(value, (float(narrow) + float(np.nextafter(narrow, -np.inf))) / 2)
+    return low, max(high, value)
 
 
 def _links(condition: Condition, labels: Sequence | None) -> Iterator[Link]:
@@ -90,11 +94,3 @@ def _links(condition: Condition, labels: Sequence | None) -> Iterator[Link]:
         passes_left = "<" in sign
         threshold = above if sign in ("<=", ">") else below
         yield Split(feature, threshold, missing_left=or_missing == passes_left), passes_left
-
-
-def _goes_left(split: Split, value: float) -> bool:
-    if split.categories is not None:
-        return math.isfinite(value) and int(value) in split.categories
-    if math.isnan(value) or (split.zero_missing and abs(value) <= ZERO):
-        return split.missing_left
-    return value <= split.threshold

@@ -17,12 +17,19 @@ from rcrank.errors import InputError
 from rcrank.files import PathLike, atomic_file
 from rcrank.json_codec import from_json, to_json
 from rcrank.model.model import Gate, Model
-from rcrank.model.tree import ARRAYS, LEAF_ARRAYS, SPLIT_ARRAYS, Forest, Tree, clear_of_zero
+from rcrank.model.tree import (
+    ARRAYS,
+    LEAF_ARRAYS,
+    MOST_LEAVES,
+    SPLIT_ARRAYS,
+    Forest,
+    Tree,
+    clear_of_zero,
+)
 
 FORMAT = "rcrank-model"
 VERSION = 2
 STORED_ARRAYS = {"leaves": "<i8", **ARRAYS}
-MOST_LEAVES = 131_072  # LightGBM's own limit.
 REMEDY = "Copy it again from its source, or train the model again."
 
 
@@ -177,29 +184,34 @@ def _read_trees(stored: dict[str, str], schema: Schema) -> tuple[Tree, ...]:
         for name, kind in STORED_ARRAYS.items()
     }
     forest = Forest(**arrays)
+    check_forest(forest, len(schema.names))
+    most_words = np.zeros(len(schema.names), np.int64)
+    for position, labels in schema.categories.items():
+        most_words[position] = len(labels) // 32 + 1
+    allowed = most_words[forest.split_feature]
+    _within(forest.category_words, allowed > 0, allowed, "category_words")
+    return tuple(forest.trees())
+
+
+def check_forest(forest: Forest, width: int) -> None:
+    """Raise ValueError unless these are trees over `width` features. The kernels check no index."""
     _within(forest.leaves, 1, MOST_LEAVES, "leaves")
     leaves = int(forest.leaves.sum())
     lengths = dict.fromkeys(LEAF_ARRAYS, leaves)
     lengths |= dict.fromkeys(SPLIT_ARRAYS, leaves - len(forest.leaves))
     lengths["category_bits"] = int(forest.category_words.sum(dtype=np.int64))
     for name, length in lengths.items():
-        _require(len(arrays[name]) == length, f"{name} has the wrong length")
+        _require(len(getattr(forest, name)) == length, f"{name} has the wrong length")
 
     _within(forest.split_leaf, 0, forest.new_leaf - 1, "split_leaf")
-    _within(forest.split_feature, 0, len(schema.names) - 1, "split_feature")
-    most_words = np.zeros(len(schema.names), np.int64)
-    for position, labels in schema.categories.items():
-        most_words[position] = len(labels) // 32 + 1
-    allowed = most_words[forest.split_feature]
-    _within(forest.category_words, allowed > 0, allowed, "category_words")
+    _within(forest.split_feature, 0, width - 1, "split_feature")
     for name in ("missing_left", "zero_missing"):
-        _within(arrays[name].view(np.uint8), 0, allowed == 0, name)
+        _within(getattr(forest, name).view(np.uint8), 0, forest.category_words == 0, name)
     for name in ("leaf_value", "split_gain"):
-        _within(arrays[name], -1e38, 1e38, name)
+        _within(getattr(forest, name), -1e38, 1e38, name)
     _within(forest.leaf_count, 0, 2**31 - 1, "leaf_count")
     settled = np.array_equal(forest.threshold, clear_of_zero(forest.threshold))
     _require(settled, "threshold is out of range")
-    return tuple(forest.trees())
 
 
 def _require(condition: Any, fault: str) -> None:

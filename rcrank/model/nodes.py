@@ -4,6 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+import numpy as np
+
 from rcrank.model.tree import ZERO, Tree
 
 
@@ -16,6 +18,12 @@ class Split(NamedTuple):
     zero_missing: bool = False
     categories: tuple[int, ...] | None = None
     gain: float = 0.0
+
+    def goes_left(self, values: np.ndarray) -> np.ndarray:
+        if self.categories is not None:
+            return np.isin(np.trunc(values), self.categories)
+        missing = np.isnan(values) | (self.zero_missing & (np.abs(values) <= ZERO))
+        return np.where(missing, self.missing_left, values <= self.threshold)
 
 
 @dataclass(slots=True, eq=False)

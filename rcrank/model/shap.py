@@ -16,11 +16,22 @@ import numpy as np
 
 from rcrank.data.ranking_data import Floats
 from rcrank.kernels import kernel
+from rcrank.model.model import Model
 from rcrank.model.routing import checked_matrix, goes_right, matrix_kernel, node_table
 from rcrank.model.tree import Forest, Tree, starts
 from rcrank.threads import map_ranges
 
 BLOCK = 128
+
+
+def contributions(model: Model, matrix: np.ndarray, threads: int = 1) -> Floats:
+    """Each row's score in parts: one column for each feature, then one for the mean score.
+
+    The gate and the boost are trees too, so their share goes to the features of their rules.
+    """
+    trees = model.as_trees()
+    mean = sum(np.average(t.leaf_value, weights=np.maximum(t.leaf_count, 1e-9)) for t in trees)
+    return np.column_stack([shap_values(trees, matrix, threads), np.full(len(matrix), mean)])
 
 
 def shap_values(trees: Sequence[Tree], matrix: np.ndarray, threads: int = 1) -> Floats:

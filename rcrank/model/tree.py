@@ -11,6 +11,7 @@ import numpy as np
 # LightGBM reads every value from -ZERO to ZERO as 0.
 ZERO = float(np.float32(1e-35))
 BELOW_ZERO = float(np.nextafter(-ZERO, -1))
+MOST_LEAVES = 131_072  # LightGBM's own limit.
 
 SPLIT_ARRAYS = {
     "split_leaf": "<i4",
@@ -155,6 +156,23 @@ def float32_floor(values: np.ndarray) -> np.ndarray:
         return np.where(near > values, np.nextafter(near, np.float32(-np.inf)), near)
 
 
+def float32_thresholds(thresholds: np.ndarray) -> np.ndarray:
+    """For an engine that rounds features to float32: the largest one that should go left.
+
+    That is the float32 nearest the threshold, since values often lie on thresholds: 0.13 does on
+    the one between 0.12 and 0.14. It is the one below if what it stands for goes right.
+    """
+    with np.errstate(over="ignore", invalid="ignore"):
+        near = thresholds.astype(np.float32)
+        # LightGBM's threshold is one step above the mean of two values. If the mean has few
+        # digits, the feature was float32 in training, and `near` stands for itself alone.
+        was_float32 = np.nextafter(thresholds, -np.inf).view(np.int64) % 2**20 == 0
+        goes_right = (near > thresholds) & (was_float32 | np.isinf(near))
+        for value in near.astype(float), near.astype(str).astype(float):
+            goes_right |= (thresholds < value) & (value - thresholds < 1e-15 * np.abs(value))
+        return np.where(goes_right, np.nextafter(near, np.float32(-np.inf)), near)
+
+
 def parse_trees(text: str, columns: Sequence[int] | np.ndarray | None = None) -> list[Tree]:
     """The trees in LightGBM's model text. `columns[i]` is the position to give its feature i."""
 
@@ -166,7 +184,9 @@ def parse_trees(text: str, columns: Sequence[int] | np.ndarray | None = None) ->
     # The leaf that a split divides is the one reached from it by going left all the way.
     leftmost = numbers("left_child")
     first_split = np.repeat(starts(leaves - 1)[:-1], leaves - 1)
-    while len(inner := np.flatnonzero(leftmost >= 0)):
+    for _ in range(MOST_LEAVES.bit_length()):  # Each step doubles the distance gone.
+        if not len(inner := np.flatnonzero(leftmost >= 0)):
+            break
         leftmost[inner] = leftmost[first_split[inner] + leftmost[inner]]
 
     decision, threshold = numbers("decision_type"), numbers("threshold", "<f8")

@@ -33,7 +33,7 @@ def test_every_format_is_offered():
 def test_the_engine_scores_the_file_as_the_model_does(cli, trained, format):
     ranker, X = trained
     result = cli("export", "model.json", "--format", format, "--out", "out.json", "--shift", 5)
-    assert result.code == 0 and "only when clicks is 0 and dwell is 0" in result.out
+    assert result.code == 0 and f"{format}: 23 trees" in result.out
     matrix = X.to_numpy(np.float32)
     by_name = {"names": list(X)} if format in ("solr", "elasticsearch") else {}
     scores = ENGINES[format](Path("out.json"), matrix, **by_name)

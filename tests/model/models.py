@@ -31,6 +31,7 @@ def table(rows=1500, seed=0):
 @cache
 def booster(trees=20, categories=True, columns=tuple(range(WIDTH)), rows=1500, **parameters):
     X, y = table(rows)
+    X = X.astype(np.float32)  # So that float32 probes beside a threshold have one right side.
     data = lightgbm.Dataset(
         X[:, columns], y, categorical_feature=[CATEGORY] * categories, params={"verbose": -1}
     )

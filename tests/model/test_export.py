@@ -146,7 +146,7 @@ def test_solr_thresholds_part_neighbouring_floats(tmp_path):
         export(stump(threshold, "f0"), "solr", tmp_path / "model.json")
         near = np.float32(threshold)
         X = np.array([np.nextafter(near, -np.inf), near, np.nextafter(near, np.inf)])[:, None]
-        assert np.array_equal(run_solr(tmp_path / "model.json", X), X[:, 0] > np.float64(threshold))
+        assert np.array_equal(run_solr(tmp_path / "model.json", X), [0, 0, 1])
 
 
 @pytest.mark.parametrize(("threshold", "expected"), [(ZERO, [0, 0, 1]), (BELOW_ZERO, [0, 1, 1])])

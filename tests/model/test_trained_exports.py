@@ -106,3 +106,26 @@ def test_epoch_times_are_counted_and_ages_are_safe(format, tmp_path):
         scores = ENGINES[format](tmp_path / "model.json", ranker.model_.schema.encode(timed))
         assert report.changed_rows == (np.abs(scores - ranker.predict(timed)) > 1e-5).sum()
         assert report.changed_by == (("listed",) if origin else ())
+
+
+@cache
+def on_decimals(width):
+    """Unseen values of 2 to 4 decimals often lie on a threshold, midway between two seen ones."""
+    rng = np.random.default_rng(0)
+    scales = [(5, 2), (300, 2), (1, 3), (20, 3), (0.05, 4), (2, 4)]
+    X = np.column_stack([rng.normal(0, size, 103_000).round(places) for size, places in scales])
+    X[rng.random(len(X)) < 0.2, 5] = 0
+    y = np.digitize((X / X.std(axis=0)).sum(axis=1) + rng.normal(size=len(X)), [0, 1, 2])
+    X = pd.DataFrame(X.astype(width), columns=[f"f{i}" for i in range(6)])
+    ranker = small(exposure=["f5"], anchor="gate", n_estimators=16, num_leaves=31)
+    return ranker.fit(X[:3000], y[:3000], qid=np.arange(3000) // 15), X[3000:].to_numpy()
+
+
+@pytest.mark.parametrize("format", ["xgboost", "elasticsearch", "solr", "onnx"])
+@pytest.mark.parametrize("width", [np.float64, np.float32])
+def test_every_unseen_row_of_short_decimals_scores_the_same(width, format, tmp_path):
+    (ranker, X), path = on_decimals(width), tmp_path / "model.json"
+    thresholds = Forest.of(ranker.model_.content).threshold.astype(np.float32)
+    assert np.isin(X.astype(np.float32), thresholds[np.abs(thresholds) > 1e-9]).sum() > 500
+    assert ranker.export(path, format, X).changed_rows == 0
+    np.testing.assert_allclose(ENGINES[format](path, X), ranker.predict(X), rtol=0, atol=2e-6)

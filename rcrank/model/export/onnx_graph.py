@@ -11,7 +11,7 @@ from rcrank.errors import InputError
 from rcrank.model.export.plain_splits import plain_roots
 from rcrank.model.export.written import Written
 from rcrank.model.nodes import Node
-from rcrank.model.tree import Tree, float32_floor
+from rcrank.model.tree import Tree, float32_thresholds
 
 NODE_FIELDS = (
     "treeids nodeids modes featureids values truenodeids falsenodeids missing_value_tracks_true"
@@ -32,7 +32,7 @@ def write_onnx(trees: Sequence[Tree], schema: Schema) -> Written:
         _add_tree(tree, root, nodes, leaves)
     keys = (f"nodes_{field}" for field in NODE_FIELDS.split())
     columns: dict[str, Any] = dict(zip(keys, zip(*nodes, strict=True), strict=True))
-    columns["nodes_values"] = float32_floor(np.array(columns["nodes_values"])).tolist()
+    columns["nodes_values"] = float32_thresholds(np.array(columns["nodes_values"])).tolist()
     leaf_trees, leaf_nodes, values = zip(*leaves, strict=True)
     ensemble = helper.make_node(
         "TreeEnsembleRegressor",

@@ -10,7 +10,7 @@ from rcrank.errors import InputError
 from rcrank.model.export.plain_splits import plain_roots
 from rcrank.model.export.written import Written, json_bytes
 from rcrank.model.nodes import Node
-from rcrank.model.tree import BELOW_ZERO, ZERO, Tree, float32_floor
+from rcrank.model.tree import BELOW_ZERO, ZERO, Tree, float32_thresholds
 
 SLACK = np.float32(1e-6)  # Solr adds this to every threshold, in float32.
 # Near 0, such sums lie 1e-13 apart: too coarse for thresholds as small as this.
@@ -63,7 +63,7 @@ def write_solr(trees: Sequence[Tree], schema: Schema) -> Written:
 
 def _less_slack(thresholds: np.ndarray) -> np.ndarray:
     """What to write so that Solr's sum is the threshold, or else the nearest sum above it."""
-    wanted = float32_floor(thresholds)
+    wanted = float32_thresholds(thresholds)
     with np.errstate(over="ignore"):
         written = wanted - SLACK
         written = np.where(written + SLACK < wanted, np.nextafter(written, np.inf), written)

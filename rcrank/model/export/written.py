@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from rcrank.model.tree import float32_floor
+from rcrank.model.tree import float32_thresholds
 
 
 class Written(NamedTuple):
@@ -16,7 +16,7 @@ class Written(NamedTuple):
     nodes: int
     names: Sequence[str]
     notes: Sequence[str] = ()
-    threshold_used: Callable[[np.ndarray], np.ndarray] = float32_floor
+    threshold_used: Callable[[np.ndarray], np.ndarray] = float32_thresholds
 
 
 def json_bytes(document: Any) -> bytes:

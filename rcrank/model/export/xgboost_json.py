@@ -11,7 +11,7 @@ from rcrank.model.export.plain_splits import plain_roots
 from rcrank.model.export.written import Written, json_bytes, short
 from rcrank.model.names import safe_names
 from rcrank.model.nodes import Node, Split
-from rcrank.model.tree import Tree, float32_floor, starts
+from rcrank.model.tree import Tree, float32_thresholds, starts
 
 LARGEST = float(np.finfo(np.float32).max)
 NO_PARENT = 2**31 - 1
@@ -30,7 +30,7 @@ def as_less_than(node: Node, split: Split) -> tuple[float, Node, Node, bool]:
 
 @lru_cache(maxsize=1 << 16)
 def _float32_above(threshold: float) -> float:
-    return short(float(np.nextafter(float32_floor(np.array(threshold)), np.float32(np.inf))))
+    return short(float(np.nextafter(float32_thresholds(np.array([threshold]))[0], np.inf)))
 
 
 def write_xgboost(trees: Sequence[Tree], schema: Schema) -> Written:
