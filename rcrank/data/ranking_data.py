@@ -13,7 +13,17 @@ Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
 Mask = NDArray[np.bool_]
 
-ROW_FIELDS = ("y", "qid", "item", "user", "time", "position", "propensity", "weight")
+ROW_FIELDS = (
+    "y",
+    "qid",
+    "item",
+    "user",
+    "time",
+    "position",
+    "propensity",
+    "weight",
+    "content_rows",
+)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -48,6 +58,9 @@ class RankingData:
         Columns that travel with the rows but are no features, such as a country to report by.
     reading : Reading, optional
         How `read` took the columns.
+    content_rows : ndarray of bool, optional
+        The rows that stage 1 learns from; all by default. On retrieved lists, these are the
+        rows that history did not retrieve.
 
     Examples
     --------
@@ -72,6 +85,7 @@ class RankingData:
     simulated: bool = False
     extra: pd.DataFrame | None = None
     reading: Reading | None = None
+    content_rows: Mask | None = None
 
     def __len__(self) -> int:
         return len(self.y)
