@@ -13,6 +13,7 @@ from sklearn.metrics import ndcg_score, roc_auc_score
 import rcrank
 from rcrank.data.splits import make_splits
 from rcrank.studies.candidates import candidates
+from rcrank.training import Trainer
 
 STUDY_TREES = 160
 DEPTHS = list(range(0, STUDY_TREES + 1, STUDY_TREES // 8))
@@ -37,7 +38,7 @@ def compare(cases):
     """`compare`, with its choice and its test, against only fitting its candidates."""
     for shape, rows in moderate(cases, "mslr", "clicks"):
         split = make_splits(make(shape, rows), validation=True)[0]
-        tried = candidates(RANKER.plan(split.train)[0], STUDY_TREES, None, None)
+        tried = candidates(Trainer(split.train, RANKER.get_params() | {"curriculum_depth": 0}))
         each = [clone(RANKER).set_params(**{"curriculum_depth": 0} | c.changes) for c in tried]
         ours = partial(rcrank.compare, RANKER, split, progress=False)
         laps = race({"peer": partial(_fit_each, each, split.train), "own": ours})

@@ -7,7 +7,9 @@ from typing import Annotated, TypeVar
 
 import typer
 
+from rcrank.cli.groups import Overwrite
 from rcrank.errors import InputError, suggest
+from rcrank.methods import METHODS
 
 T = TypeVar("T")
 
@@ -21,8 +23,7 @@ def command(
     policies: Annotated[
         str | None,
         typer.Option(
-            help="Some of boost, content-only, dropout, curriculum, gate, recency, s-dro, with "
-            "commas. Plain is always run.",
+            help=f"Some of boost, {', '.join(METHODS)}, with commas. Plain is always run.",
             show_default="all",
         ),
     ] = None,
@@ -34,7 +35,7 @@ def command(
     jobs: Annotated[
         int | None, typer.Option(help="Runs at once.", show_default="every core")
     ] = None,
-    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace files in DIR.")] = False,
+    overwrite: Overwrite = False,
 ) -> None:
     """Simulate an online test: each policy ranks, gathers clicks and is retrained on them."""
     from rcrank.files import check_new_folder
@@ -58,8 +59,8 @@ def command(
 def _choose(option: str, asked: str | None, known: Mapping[str, T]) -> Mapping[str, T]:
     if asked is None:
         return known
-    names = asked.casefold().replace(",", " ").split()
-    for name in names or [asked]:
+    names = [name.strip() for name in asked.casefold().split(",")]
+    for name in names:
         if name not in known:
             raise InputError(f"{option} has no {name!r}. {suggest(name, known)}")
     return {name: known[name] for name in names}

@@ -9,24 +9,9 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
 from rcrank.files import PathLike
+from rcrank.methods import METHODS
 from rcrank.report.page import Picture, Section, Table, write_page
 from rcrank.report.style import MUTED, PALETTE, line_style, new_figure, say_empty
-
-_NAMES = {
-    "plain": "plain LambdaMART",
-    "plain+boost": "plain LambdaMART",
-    "content-only": "the content-only model",
-    "curriculum": "the curriculum",
-    "gate": "the gated curriculum",
-    "dropout": "exposure dropout",
-    "cold weight": "extra weight on cold rows",
-    "recency": "recency weights",
-    "s-dro": "S-DRO",
-    "tdro": "TDRO",
-    "gate+recency": "the gated curriculum with recency weights",
-    "gate+tdro": "the gated curriculum with TDRO",
-}
-_SIMPLE_RIVALS = ("content-only", "dropout", "cold weight", "recency", "s-dro")
 
 
 def findings(verdict: Mapping[str, Any], facts: Mapping[str, Any]) -> list[str]:
@@ -50,7 +35,8 @@ def findings(verdict: Mapping[str, Any], facts: Mapping[str, Any]) -> list[str]:
             f"Validation and test data have at least {verdict['queries_found']:,} queries that "
             f"count in this view; {size}.",
         ]
-    name = _NAMES[verdict["method"]] + (f" ({verdict['setting']})" if verdict["setting"] else "")
+    name = METHODS[verdict["method"].removesuffix("+boost")].label
+    name += f" ({verdict['setting']})" if verdict["setting"] else ""
     name += f" with a cold boost of {verdict['boost']:.3g}" if verdict["boost"] else ""
     lines = [
         f"Ship {name}: on test data it changes {view} NDCG@10 by {_span(verdict, 'gain', '+.3f')} "
@@ -61,8 +47,7 @@ def findings(verdict: Mapping[str, Any], facts: Mapping[str, Any]) -> list[str]:
     if outcome == "plain+boost":
         lines.append(f"The simple trick wins: no other method beat {rival} on validation data.")
     elif outcome == "win":
-        simple = ", a simple rival of the curriculum," * (verdict["method"] in _SIMPLE_RIVALS)
-        lines.append(f"This method{simple} beats {rival}, by {_span(verdict, 'edge', '+.3f')}.")
+        lines.append(f"This method beats {rival}, by {_span(verdict, 'edge', '+.3f')}.")
     else:
         lines.append(
             f"It led {rival} on validation data, but the test data does not confirm that: "

@@ -15,12 +15,11 @@ from rcrank.report.wording import (
     VIEW_MEANINGS,
     VIEW_QUESTIONS,
     counted,
+    listed,
     metric_name,
     signed,
     span,
 )
-
-__all__ = ["depth_figures", "findings", "write_depth_report"]
 
 
 def write_depth_report(
@@ -150,8 +149,7 @@ def _who(row: Any) -> str:
 
 
 def _listed(rows: pd.DataFrame) -> str:
-    *first, last = map(_depth, rows.itertuples())
-    return f"depths {', '.join(first)} and {last}" if first else f"depth {last}"
+    return f"depth{'s' * (len(rows) > 1)} {listed(map(_depth, rows.itertuples()))}"
 
 
 def _change(row: Any) -> str:
@@ -193,12 +191,10 @@ def _cold_rule(facts: Mapping[str, Any]) -> str:
 
 
 def _method(facts: Mapping[str, Any]) -> list[str]:
-    exposure = facts["exposure"]
-    exposure = exposure if isinstance(exposure, str) else ", ".join(exposure)
     paragraphs = [
         f"Each model has {counted(facts['trees'], 'tree')} and is measured on queries that it "
         f"never saw, over {counted(facts['folds'], 'fold')} and {counted(facts['seeds'], 'seed')}. "
-        f"Exposure features: {exposure or 'none'}.",
+        f"Exposure features: {', '.join(facts['exposure'])}.",
         "NDCG uses the gain 2^label − 1. Tied scores get the mean over their orders. A query with "
         "no relevant row in a view is left out of that view. AUC is per query.",
         "Intervals are paired bootstraps over queries, or over users where they are known, with "

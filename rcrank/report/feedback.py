@@ -10,8 +10,8 @@ from matplotlib.ticker import MaxNLocator
 from rcrank.files import PathLike
 from rcrank.report.page import Picture, Section, Table, write_page
 from rcrank.report.style import band, line_style, new_figure, say_empty
+from rcrank.report.wording import SIGNIFICANCE, counted, listed
 
-_LEVEL = 0.05
 # Title, x axis and y axis of each figure.
 _CURVES = {
     "utility": ("Cumulative true utility over plain", "week", "clicks, at 100 searches a week"),
@@ -38,7 +38,7 @@ def findings(summary: pd.DataFrame) -> list[str]:
         return ["There are too few seeds for intervals, so no difference is established."]
     sentences = []
     for market, rows in summary.groupby("market", sort=False):
-        clear = rows[rows["p_holm"] < _LEVEL]
+        clear = rows[rows["p_holm"] < SIGNIFICANCE]
         utility, wait = (clear[clear["metric"] == name] for name in ("utility", "discovery_weeks"))
         sentences.append(
             f"{market} market: {_names(utility[utility['delta'] > 0])} earned clearly more true "
@@ -85,8 +85,7 @@ def write_report(
         Section("Over the whole run", [reading, *tables]),
         Section("Method", [method, *settings]),
     ]
-    seeds = manifest["seeds"]
-    subtitle = f"{seeds} seed{'s' * (seeds > 1)} of each market"
+    subtitle = f"{counted(manifest['seeds'], 'seed')} of each market"
     title = "The feedback loop"
     write_page(folder, title, findings(summary), sections, subtitle=subtitle, simulated=True)
 
@@ -117,7 +116,7 @@ def _table(market: str, rows: pd.DataFrame) -> Table:
         for name in ("cell", "p_holm")
     )
     text.columns = [heading for heading, _ in _METRICS.values()]
-    strong = (p_holm < _LEVEL).reset_index().assign(policy=False)
+    strong = (p_holm < SIGNIFICANCE).reset_index().assign(policy=False)
     return Table(text.reset_index(), f"The {market} market", strong)
 
 
@@ -136,5 +135,4 @@ def _setting(value: float | None) -> str | None:
 
 
 def _names(rows: pd.DataFrame) -> str:
-    *others, last = list(rows["policy"]) or ["no policy"]
-    return f"{', '.join(others)} and {last}" if others else last
+    return listed(list(rows["policy"]) or ["no policy"])

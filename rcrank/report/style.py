@@ -88,17 +88,19 @@ def say_empty(axes: Axes, reason: str) -> None:
 
 
 def write_figure(figure: Figure, path: Path) -> None:
-    """Write a PNG or an SVG, by the suffix: the same bytes each time."""
-    undated = {"Date": None} if path.suffix.lower() == ".svg" else None
-    with rc_context({"svg.fonttype": "none", "svg.hashsalt": "rcrank"}):
+    """Write a PNG, an SVG or a PDF, by the suffix: the same bytes each time."""
+    undated = {".svg": {"Date": None}, ".pdf": {"CreationDate": None}}.get(path.suffix.lower())
+    # Publishers refuse the Type 3 fonts that matplotlib puts in a PDF by default.
+    with rc_context({"svg.fonttype": "none", "svg.hashsalt": "rcrank", "pdf.fonttype": 42}):
         figure.savefig(path, dpi=150, metadata=undated)
 
 
 def save_figure(figure: Figure, folder: PathLike, name: str) -> Path:
-    """Write `name.png` and `name.svg`, and return the SVG's path."""
+    """Write `name.png`, `name.svg` and `name.pdf`, and return the SVG's path."""
     svg = Path(folder) / f"{name}.svg"
     svg.parent.mkdir(parents=True, exist_ok=True)
     write_figure(figure, svg.with_suffix(".png"))
     figure.set_layout_engine("none")  # The layout is settled, and costs more than the drawing.
     write_figure(figure, svg)
+    write_figure(figure, svg.with_suffix(".pdf"))
     return svg

@@ -1,6 +1,7 @@
 """The words and number formats that reports and commands share."""
 
 import math
+from collections.abc import Iterable
 
 SIGNIFICANCE = 0.05
 
@@ -30,6 +31,11 @@ def metric_name(metric: str) -> str:
 
 def counted(number: int, one: str, many: str = "") -> str:
     return f"{number:,} {one if number == 1 else many or one + 's'}"
+
+
+def listed(names: Iterable[str]) -> str:
+    *others, last = names
+    return f"{', '.join(others)} and {last}" if others else last
 
 
 def signed(number: float) -> str:

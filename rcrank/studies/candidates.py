@@ -1,16 +1,20 @@
 """The models that `compare` tries: each is the user's ranker with a few settings changed."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from rcrank.errors import InputError, check_choice
-from rcrank.training.tdro import TDRO
-from rcrank.training.training_set import TrainingSet
+from rcrank.methods import METHODS
+from rcrank.training import TDRO, Trainer
 
-METHODS = (
-    "plain", "content-only", "curriculum", "gate", "dropout", "cold weight", "recency", "s-dro",
-    "tdro", "gate+recency", "gate+tdro",
-)  # fmt: skip
+_WORDS = {
+    "curriculum_depth": "depth",
+    "anchor_strength": "strength",
+    "gate_share": "share",
+    "exposure_dropout": "rate",
+    "cold_weight": "weight",
+    "recency_half_life": "half-life",
+}
 
 
 class Candidate(NamedTuple):
@@ -19,57 +23,57 @@ class Candidate(NamedTuple):
     changes: dict[str, Any]
 
 
+def ranker_settings(changes: Mapping[str, Any]) -> dict[str, Any]:
+    """A method's changes, as the ranker takes them."""
+    return {name: TDRO(**v) if name == "reweighting" else v for name, v in changes.items()}
+
+
 def candidates(
-    data: TrainingSet, trees: int, own_tdro: TDRO | None, methods: Sequence[str] | None
+    trainer: Trainer, own_tdro: TDRO | None = None, methods: Sequence[str] | None = None
 ) -> list[Candidate]:
-    """Plain LambdaMART, then those of `methods` (by default all) that this data allows."""
-    possible = list(_possible(data, trees, own_tdro))
-    if methods is None:
-        return possible
-    for method in methods:
-        check_choice("Each method", method, METHODS)
-        if all(candidate.method != method for candidate in possible):
-            raise InputError(
-                f"The method {method!r} needs exposure features or a time, which this data lacks. "
-                "Name them, or leave the method out."
-            )
-    return [candidate for candidate in possible if candidate.method in ("plain", *methods)]
+    """Plain LambdaMART, then those of `methods` (by default all) that the data allows."""
+    for name in methods or ():
+        check_choice("Each method", name, METHODS)
+    found = []
+    for name in METHODS if methods is None else dict.fromkeys(["plain", *methods]):
+        tried = [ranker_settings(changes) for changes in METHODS[name].tried]
+        if own_tdro and name == ("tdro" if own_tdro.shift_strength else "s-dro"):
+            tried.append({"reweighting": own_tdro})
+        try:
+            _check_needs(name, trainer)
+            found += [_candidate(name, changes, trainer) for changes in tried]
+        except InputError:
+            if methods is not None:
+                raise
+    return list({one[:2]: one for one in found}.values())
 
 
-def _possible(data: TrainingSet, trees: int, own_tdro: TDRO | None) -> Iterator[Candidate]:
-    def gate(part: float, share: float) -> tuple[str, dict[str, Any]]:
-        depth = round(part * trees)
-        changes = {"anchor": "gate", "curriculum_depth": depth, "gate_share": share}
-        return f"depth {depth}, share {share:g}", changes | {"content_pace": 2.0}
+def _check_needs(name: str, trainer: Trainer) -> None:
+    rows = trainer.rows
+    has = {
+        "exposure features": rows.no_history.features,
+        "content features": rows.content_columns,
+        "a time": rows.time is not None,
+    }
+    if lacking := [need for need in METHODS[name].needs if not has[need]]:
+        raise InputError(
+            f"The method {name!r} needs {' and '.join(lacking)}, which this data lacks. "
+            "Name the columns, or leave the method out."
+        )
 
-    yield Candidate("plain", "", {})
-    staged = bool(data.no_history.features and data.content_columns)
-    if staged:
-        yield Candidate("content-only", "", {"curriculum_depth": trees})
-        for depth in sorted({round(part * trees) for part in (0.1, 0.25, 0.5)} - {0, trees}):
-            yield Candidate("curriculum", f"depth {depth}", {"curriculum_depth": depth})
-        for part, share in ((0.25, 0.5), (0.5, 0.0), (0.5, 0.5)):
-            yield Candidate("gate", *gate(part, share))
-        for rate in (0.1, 0.3):
-            yield Candidate("dropout", f"rate {rate:g}", {"exposure_dropout": rate})
-        yield Candidate("cold weight", "weight 3", {"cold_weight": 3.0})
 
-    timed = data.time is not None
-    tdros = [TDRO(shift_strength=0)]
-    tdros += [TDRO(), TDRO(shift_strength=1, steepness=1, weigh_periods=True)] * timed
-    tdros += [own_tdro] if own_tdro and own_tdro not in tdros else []
-    reweighted = [
-        Candidate("recency", f"half-life {life:g}", {"recency_half_life": life})
-        for life in (0.5, 0.125) * timed
+def _candidate(method: str, changes: dict[str, Any], trainer: Trainer) -> Candidate:
+    depth = trainer.settings(**changes).depth
+    changes = changes | ({"curriculum_depth": depth} if depth else {})
+    words = [
+        _describe(value) if isinstance(value, TDRO) else f"{_WORDS.get(name, name)} {value}"
+        for name, value in changes.items()
+        if name not in ("anchor", "content_pace") and method != "content-only"
     ]
-    for tdro in tdros if data.content_columns else ():
-        setting = f"K {tdro.n_groups}, λ {tdro.shift_strength:g}, p {tdro.steepness:g}"
-        setting += ", periods weighed" * tdro.weigh_periods
-        method = "tdro" if tdro.shift_strength else "s-dro"
-        reweighted.append(Candidate(method, setting, {"reweighting": tdro}))
-    yield from reweighted
-    if staged and timed:
-        gated, changes = gate(0.5, 0.0)
-        strongest = {candidate.method: candidate for candidate in reweighted}
-        for method, setting, more in (strongest["recency"], strongest["tdro"]):
-            yield Candidate(f"gate+{method}", f"{gated}, {setting}", changes | more)
+    return Candidate(method, ", ".join(word.removesuffix(".0") for word in words), changes)
+
+
+def _describe(tdro: TDRO) -> str:
+    usual = TDRO().get_params()
+    own = {name: value for name, value in tdro.get_params().items() if value != usual[name]}
+    return ", ".join(f"{name} {value}" for name, value in own.items()) or "defaults"

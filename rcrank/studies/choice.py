@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from rcrank.studies.candidates import Candidate
-from rcrank.studies.frontier import LEVEL, Frontier, Scales, point
+from rcrank.studies.frontier import LEVEL, BoostSearch, Frontier, point
 from rcrank.studies.store import Measures
 
 # With fewer queries in the view than this, a bootstrap's bounds cannot be trusted.
@@ -46,7 +46,7 @@ class Entry:
 def weigh(
     candidates: Sequence[Candidate],
     scores: Sequence[Measures],
-    scales: Scales,
+    search: BoostSearch,
     budget: float,
     timed: bool,
 ) -> list[Entry]:
@@ -57,15 +57,15 @@ def weigh(
     """
     entries: list[Entry] = []
     for number, (candidate, own) in enumerate(zip(candidates, scores, strict=True)):
-        line = scales.frontier(own["full"], own["hidden"])
+        line = search.frontier(own["full"], own["hidden"])
         plain = entries[0].frontier if entries else line
         bases = [one.overall[one.unboosted] for one in ([plain, line] if timed else [plain])]
-        best = scales.best_boost(own["full"], own["hidden"], line, bases, budget)
+        best = search.best_boost(own["full"], own["hidden"], line, bases, budget)
         entries.append(Entry(number, candidate, line, best))
     return entries
 
 
-def choose(entries: Sequence[Entry], scales: Scales) -> Entry | None:
+def choose(entries: Sequence[Entry], search: BoostSearch) -> Entry | None:
     """The best entry that earns its place, or None for plain LambdaMART with no boost.
 
     Out of many candidates some look best by luck. So each must gain on plain with confidence,
@@ -74,9 +74,9 @@ def choose(entries: Sequence[Entry], scales: Scales) -> Entry | None:
     """
     plain, level = entries[0].frontier, 1 - (1 - LEVEL) / max(1, len(entries) - 1)
     for entry in sorted(entries, key=lambda entry: entry.standing, reverse=True):
-        if entry.best is None or not scales.gain(entry.best, plain).low > 0:
+        if entry.best is None or not search.gain(entry.best, plain).low > 0:
             continue
-        if entry.number == 0 or scales.edge(entry.best, plain, level).low > 0:
+        if entry.number == 0 or search.edge(entry.best, plain, level).low > 0:
             return entry
     return None
 

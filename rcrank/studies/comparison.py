@@ -3,7 +3,7 @@
 import sys
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -16,32 +16,27 @@ from rcrank.errors import InputError, check_choice, check_number
 from rcrank.evaluation.diagnostics import Diagnostics, diagnose
 from rcrank.evaluation.views import VIEWS
 from rcrank.files import PathLike
+from rcrank.model.model import Model
+from rcrank.parameters import PLAIN, stored
 from rcrank.progress import progress_bar, spell_duration
-from rcrank.ranker import CurriculumRanker
+from rcrank.ranker import CurriculumRanker, fitted_ranker
 from rcrank.report.comparison import comparison_figures, findings, write_comparison_report
-from rcrank.report.csv import write_csv
 from rcrank.studies.candidates import candidates
 from rcrank.studies.choice import DETECTABLE_LEAD, ENOUGH_QUERIES, choose, queries_needed, weigh
 from rcrank.studies.final import FinalTest, frontier_table
-from rcrank.studies.frontier import Scales
-from rcrank.studies.store import Measures, study_store
-from rcrank.studies.study import (
-    PLAIN,
-    Bench,
+from rcrank.studies.frontier import BoostSearch
+from rcrank.studies.inputs import (
+    EvalSet,
     Source,
-    Study,
-    manifest,
     measured_facts,
+    parameters_of,
     source_facts,
     splits_of,
-    variant,
 )
-from rcrank.studies.workshop import Fold, Workshop, trees_to_grow
-from rcrank.training.checkpoint import Checkpoints, fingerprint, run_key
-from rcrank.training.loop import Trainer
-from rcrank.training.run import Run
-from rcrank.training.settings import Settings
-from rcrank.training.training_set import TrainingSet
+from rcrank.studies.runner import Batch, Runner, trees_to_grow
+from rcrank.studies.store import Measures, study_store
+from rcrank.studies.study import Study, manifest
+from rcrank.training import Trainer, fingerprint
 
 _PILOT_ROUNDS = 6
 
@@ -54,6 +49,7 @@ class Comparison(Study):
     data; `frontiers` has every model and boost on validation data.
     """
 
+    per_query: pd.DataFrame
     best: CurriculumRanker
     verdict: dict[str, Any]
     methods: pd.DataFrame
@@ -69,8 +65,6 @@ class Comparison(Study):
 
     def _write(self, folder: Path) -> None:
         self.best.save(folder / "model.json")
-        write_csv(self.methods, folder / "methods.csv")
-        write_csv(self.frontiers, folder / "frontiers.csv")
         write_comparison_report(folder, self)
 
 
@@ -96,49 +90,50 @@ def compare(
     """
     check_number("budget (0.01 is 1%)", budget, 0, 0.5)
     check_choice("view", view, VIEWS)
-    base = variant(ranker, **PLAIN)
-    seed = base.get_params()["random_state"] or 0
+    base = parameters_of(ranker) | PLAIN
+    seed = base["random_state"] or 0
     ((train, valid, held),) = splits_of(data, test, None, seed, validation=True)
     assert valid is not None
-    rows, plain = base.plan(train)
-    tried = candidates(rows, plain.rounds, ranker.get_params()["reweighting"], methods)
-    settings = [variant(base, **one.changes).settings_for(rows) for one in tried]
+    trainer = Trainer(train, base)
+    rows, plain = trainer.rows, trainer.settings()
+    tried = candidates(trainer, ranker.get_params()["reweighting"], methods)
+    settings = [trainer.settings(**one.changes) for one in tried]
     choosing, testing = (
-        Bench(d, rows, base, ["ndcg@10"], ["overall", view]) for d in (valid, held)
+        EvalSet(d, rows, base, ["ndcg@10"], ["overall", view]) for d in (valid, held)
     )
     if not (choosing.judge.y.any() and testing.judge.y.any()):
         raise InputError("The validation or test data has no relevant row. Check its labels.")
-    key = fingerprint(*rows.identity(), choosing.key)
-    fold = Fold(rows, partial(_validation_scores, rows, choosing), key)
-    identity = run_key(fingerprint("compare", key, testing.key), plain)
+    key = fingerprint(trainer.key, choosing.key)
+    batch = Batch(trainer, settings, partial(_validation_scores, choosing), key)
+    identity = plain.key(fingerprint("compare", key, testing.key))
 
     with study_store(out, identity, overwrite) as store:
-        keys = [run_key(fold.key, one) for one in settings]
+        keys = [one.key(key) for one in settings]
         todo = [one for one, key in zip(settings, keys, strict=True) if store.measures(key) is None]
         if progress and todo:
             cores = sum(client.nthreads().values()) if client else plain.threads
-            seconds = _seconds_per_tree(fold, plain) * trees_to_grow(todo) / max(1, cores)
+            seconds = _seconds_per_tree(trainer) * trees_to_grow(todo) / max(1, cores)
             print(f"Training {len(todo)} models: about {spell_duration(seconds)}.", file=sys.stderr)
         with progress_bar("Comparing", trees_to_grow(settings), show=progress) as advance:
-            Workshop(store, plain.threads, client, advance).run(lambda: [fold], settings)
+            Runner(store, plain.threads, client, advance).run(lambda: [batch])
 
         boostable = bool(rows.cold.features) and view == "mixed"
-        scales = Scales(choosing.judge, choosing.cold.rows, boostable)
+        search = BoostSearch(choosing.judge, choosing.cold.rows, boostable)
         scores = [store.measures(key) or {} for key in keys]
-        entries = weigh(tried, scores, scales, budget, timed=rows.time is not None)
+        entries = weigh(tried, scores, search, budget, timed=rows.time is not None)
         final = FinalTest(
-            Bench(held, rows, base),
-            Scales(testing.judge, testing.cold.rows, boostable),
+            EvalSet(held, rows, base),
+            BoostSearch(testing.judge, testing.cold.rows, boostable),
             rows,
-            lambda number: (settings[number], store.run(keys[number])),
+            lambda number, boost: trainer.model(settings[number], store.run(keys[number]), boost),
         )
         found = min(_counted(entries[0].frontier.view), _counted(final.plain.view))
-        chosen = choose(entries, scales) if found >= ENOUGH_QUERIES else None
+        chosen = choose(entries, search) if found >= ENOUGH_QUERIES else None
         summary, per_query, by_method = final.measure(entries, chosen)
 
         number = chosen.number if chosen else 0
-        best = variant(base, **tried[number].changes, cold_boost=chosen.boost if chosen else 0.0)
-        best.adopt(Trainer(rows, settings[number], memo=fold.memo), store.run(keys[number]))
+        boost = chosen.boost if chosen else 0.0
+        best = fitted_ranker(trainer, settings[number], store.run(keys[number]), cold_boost=boost)
         verdict = {
             **by_method[by_method["chosen"]].iloc[0].to_dict(),
             "outcome": _outcome(by_method, found),
@@ -152,12 +147,11 @@ def compare(
         known |= measured_facts([(testing.judge, testing.cold)])
         known["validation_queries"] = len(choosing.judge.queries)
         hashes = {"training_and_validation": key, "test": testing.key}
+        about = {"study": "compare", "budget": budget, "view": view, "seeds": [seed]}
         study = Comparison(
             summary,
+            manifest(identity=identity, **about, data=hashes, settings=stored(parameters_of(best))),
             per_query,
-            manifest(
-                best, identity, study="compare", budget=budget, view=view, seeds=[seed], data=hashes
-            ),
             best,
             verdict,
             by_method,
@@ -170,17 +164,16 @@ def compare(
     return study
 
 
-def _validation_scores(rows: TrainingSet, bench: Bench, settings: Settings, run: Run) -> Measures:
-    scores = bench.scores(run.model(rows, settings), settings.threads)
+def _validation_scores(valid: EvalSet, model: Model, threads: int) -> Measures:
+    scores = valid.scores(model, threads)
     return {name: scores[name] for name in ("full", "hidden")}
 
 
-def _seconds_per_tree(fold: Fold, plain: Settings) -> float:
+def _seconds_per_tree(trainer: Trainer) -> float:
     """From a few trees on one thread. Their bins are kept for the real work."""
     moments: list[float] = []
-    watcher = Checkpoints(lambda _: moments.append(time.perf_counter()), None)
-    pilot = replace(plain, rounds=_PILOT_ROUNDS, depth=0, threads=1)
-    Trainer(fold.train, pilot, watcher=watcher, memo=fold.memo).train()
+    pilot = trainer.settings(n_estimators=_PILOT_ROUNDS)
+    trainer.train(pilot, advance=lambda _: moments.append(time.perf_counter()), threads=1)
     return float(np.median(np.diff(moments)))
 
 

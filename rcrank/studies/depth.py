@@ -15,31 +15,25 @@ from rcrank.evaluation.reliance import measure_reliance, summarize_reliance
 from rcrank.evaluation.summary import summarize
 from rcrank.evaluation.views import Cold, Judge
 from rcrank.files import PathLike
+from rcrank.model.model import Model
+from rcrank.parameters import PLAIN, stored
 from rcrank.progress import progress_bar
-from rcrank.ranker import CurriculumRanker
-from rcrank.report.csv import write_csv
+from rcrank.ranker import CurriculumRanker, fitted_ranker
 from rcrank.report.depth import findings, write_depth_report
 from rcrank.report.depth_figures import depth_figures
-from rcrank.studies.store import Measures, Store, study_store
-from rcrank.studies.study import (
-    PLAIN,
-    Bench,
+from rcrank.studies.inputs import (
+    EvalSet,
     Source,
-    Study,
-    manifest,
     measured_facts,
+    parameters_of,
     per_query_table,
     source_facts,
     splits_of,
-    variant,
 )
-from rcrank.studies.workshop import Fold, Workshop, trees_to_grow
-from rcrank.training.checkpoint import fingerprint, run_key
-from rcrank.training.intake import depth_in_trees
-from rcrank.training.loop import Trainer
-from rcrank.training.run import Run
-from rcrank.training.settings import Settings
-from rcrank.training.training_set import TrainingSet
+from rcrank.studies.runner import Batch, Runner, trees_to_grow
+from rcrank.studies.store import Measures, Store, study_store
+from rcrank.studies.study import Study, manifest
+from rcrank.training import Trainer, depth_in_trees, fingerprint
 
 DEFAULT_DEPTHS = (0, 0.1, 0.25, 0.5, 0.75, 1.0)
 
@@ -53,6 +47,7 @@ class DepthStudy(Study):
     `model(depth, fold=0, seed=None)` gives the ranker that was measured there.
     """
 
+    per_query: pd.DataFrame
     reliance: pd.DataFrame
     facts: dict[str, Any]
     model: Callable[..., CurriculumRanker]
@@ -64,7 +59,6 @@ class DepthStudy(Study):
         return depth_figures(self.summary, self.reliance, self.facts)
 
     def _write(self, folder: Path) -> None:
-        write_csv(self.reliance, folder / "reliance.csv")
         write_depth_report(folder, self.summary, self.reliance, self.facts)
 
 
@@ -88,15 +82,15 @@ def sweep(
     `seeds` is a list, or a count that starts from the ranker's seed. With `out`, results are
     written there, a stopped run goes on where it was, and a later run trains only what is new.
     """
-    base = variant(ranker, curriculum_depth=0)
-    first_seed = base.get_params()["random_state"] or 0
+    base = parameters_of(ranker) | {"curriculum_depth": 0}
+    first_seed = base["random_state"] or 0
     splits = splits_of(train, test, folds, first_seed, validation=False)
     plan = _Plan(base, splits, depths, _seed_list(seeds, first_seed), title)
     candidates = list(plan.settings.values())
     with study_store(out, plan.identity, overwrite) as store:
         work = len(splits) * trees_to_grow(candidates)
         with progress_bar("Sweeping", work, show=progress) as advance:
-            Workshop(store, candidates[0].threads, client, advance).run(plan.folds, candidates)
+            Runner(store, candidates[0].threads, client, advance).run(plan.folds)
         study = plan.results(store)
         if out is not None:
             study.save(out, overwrite=True)
@@ -108,7 +102,7 @@ class _Plan:
 
     def __init__(
         self,
-        base: CurriculumRanker,
+        base: dict[str, Any],
         splits: Sequence[Split],
         depths: Sequence[int | float],
         seeds: list[int],
@@ -118,32 +112,34 @@ class _Plan:
         self._held: dict[int, tuple[str, Judge, Cold]] = {}
         first = splits[0]
         self._loaded = [self._fold(0, first)]
-        rows = self._loaded[0].train
+        trainer = self._loaded[0].trainer
+        rows = trainer.rows
         if not rows.no_history.features:
             raise InputError(
                 "A depth study needs exposure features, or every depth is the same model. "
                 "Name them with exposure (--exposure)."
             )
-        own = base.settings_for(rows)
+        own = trainer.settings()
         self._facts = source_facts(first.train, rows, own.rounds, title)
         self._rankers = _rankers(base, [depth_in_trees(depth, own.rounds) for depth in depths])
         self.settings = {
-            (seed, label): variant(ranker, random_state=seed).settings_for(rows)
+            (seed, label): trainer.settings(**changes, random_state=seed)
             for seed in seeds
-            for label, ranker in self._rankers.items()
+            for label, changes in self._rankers.items()
         }
-        anchor = [base.get_params()[name] for name in ("anchor", "gate_share")]
-        self.identity = run_key(fingerprint("sweep", self._loaded[0].key, len(splits), anchor), own)
+        anchor = [base[name] for name in ("anchor", "gate_share")]
+        self.identity = own.key(fingerprint("sweep", self._loaded[0].key, len(splits), anchor))
 
-    def folds(self) -> Iterator[Fold]:
+    def folds(self) -> Iterator[Batch]:
         for number in range(len(self._splits)):
-            yield self._loaded.pop() if self._loaded else self._fold(number, self._splits[number])
+            batch = self._loaded.pop() if self._loaded else self._fold(number, self._splits[number])
+            yield batch._replace(candidates=list(self.settings.values()))
 
     def results(self, store: Store) -> DepthStudy:
         labels, held = list(self._rankers), list(self._held.values())
 
         def measures(key: str, seed: int, label: Label) -> Measures:
-            return store.measures(run_key(key, self.settings[seed, label])) or {}
+            return store.measures(self.settings[seed, label].key(key)) or {}
 
         by_fold = [
             np.array([[measures(key, s, one)["values"] for one in labels] for s in self._seeds])
@@ -164,31 +160,25 @@ class _Plan:
         ]
         facts = self._facts | measured_facts([(judge, cold) for _, judge, cold in held])
         depths = sorted({depth for _, depth in labels})
-        hashes = [key for key, _, _ in held]
+        about = {"depths": depths, "seeds": self._seeds, "data": [key for key, _, _ in held]}
         return DepthStudy(
             summarize(labels, np.concatenate(by_fold, axis=-1), 0, units),
+            manifest(identity=self.identity, study="sweep", **about, settings=stored(self._base)),
             pd.concat(per_query, ignore_index=True),
-            manifest(
-                self._base,
-                self.identity,
-                study="sweep",
-                depths=depths,
-                seeds=self._seeds,
-                data=hashes,
-            ),
             pd.concat(reliance, ignore_index=True),
             facts | {"folds": len(held), "seeds": len(self._seeds)},
             partial(self._model, store),
         )
 
-    def _fold(self, number: int, split: Split) -> Fold:
-        rows, _ = self._base.plan(split.train)
-        bench, boost = Bench(split.test, rows, self._base), self._base.get_params()["cold_boost"]
+    def _fold(self, number: int, split: Split) -> Batch:
+        trainer = Trainer(split.train, self._base)
+        rows = trainer.rows
+        test, boost = EvalSet(split.test, rows, self._base), self._base["cold_boost"]
         if boost:
             raise InputError("A depth study takes no cold_boost. Use compare, which searches it.")
-        key = fingerprint(*rows.identity(), bench.key)
-        self._held[number] = key, bench.judge, bench.cold
-        return Fold(rows, partial(_measure, rows, bench), key)
+        key = fingerprint(trainer.key, test.key)
+        self._held[number] = key, test.judge, test.cold
+        return Batch(trainer, (), partial(_measure, test), key)
 
     def _model(
         self, store: Store, depth: int, fold: int = 0, seed: int | None = None
@@ -197,21 +187,20 @@ class _Plan:
         label = {label[1]: label for label in self._rankers}.get(depth)
         if label is None or seed not in self._seeds or fold not in self._held:
             raise InputError(f"The study has no depth {depth} in fold {fold} with seed {seed}.")
-        ranker = variant(self._rankers[label], random_state=seed)
-        trainer = Trainer(*ranker.plan(self._splits[fold].train))
-        run = store.run(run_key(self._held[fold][0], trainer.settings))
-        return ranker.adopt(trainer, trainer.train(run))
+        trainer = Trainer(self._splits[fold].train, self._base)
+        settings = self.settings[seed, label]
+        run = trainer.train(settings, store.run(settings.key(self._held[fold][0])))
+        return fitted_ranker(trainer, settings, run)
 
 
-def _rankers(base: CurriculumRanker, depths: list[int]) -> dict[Label, CurriculumRanker]:
+def _rankers(own: dict[str, Any], depths: list[int]) -> dict[Label, dict[str, Any]]:
     """Plain LambdaMART, then `base` at each depth at which it is something else."""
-    own = base.get_params()
-    rankers = {("plain", 0): variant(base, **PLAIN)}
+    rankers = {("plain", 0): PLAIN}
     altered = any(own[name] != value for name, value in PLAIN.items() if name != "anchor")
     for depth in sorted(set(depths) - (set() if altered else {0})):
         method = "gate" if own["anchor"] == "gate" else "curriculum"
         method = "content-only" if depth == own["n_estimators"] else method
-        rankers[method, depth] = variant(base, curriculum_depth=depth)
+        rankers[method, depth] = {"curriculum_depth": depth}
     return rankers
 
 
@@ -222,16 +211,16 @@ def _seed_list(seeds: int | Sequence[int], first: int) -> list[int]:
     return (first + np.arange(seeds)).tolist()  # type: ignore[arg-type]
 
 
-def _measure(rows: TrainingSet, bench: Bench, settings: Settings, run: Run) -> Measures:
-    model, judge = run.model(rows, settings), bench.judge
-    scores = bench.scores(model, settings.threads)
+def _measure(test: EvalSet, model: Model, threads: int) -> Measures:
+    judge = test.judge
+    scores = test.scores(model, threads)
     reliance = measure_reliance(
         model,
-        bench.matrix,
+        test.matrix,
         judge.y,
         judge.queries.codes,
         weights=judge.weights,
         content_scores=scores["content"],
-        threads=settings.threads,
+        threads=threads,
     )
     return {"values": judge.per_query(scores["full"], scores["hidden"]), **reliance}

@@ -1,32 +1,32 @@
 """The feedback loop: what each policy does to a marketplace that learns from its own clicks."""
 
-import json
 from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, dataclass
-from importlib.metadata import version
 from itertools import product
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
+from scipy.stats import t as student
 from sklearn.base import clone
 
 from rcrank.data.marketplace import Market, World
 from rcrank.data.marketplace.world import WARM_UP_WEEKS
 from rcrank.errors import InputError, check_number
-from rcrank.evaluation.intervals import Bootstrap, holm
-from rcrank.files import PathLike, atomic_folder
+from rcrank.evaluation.intervals import MIN_UNITS, Estimate, holm
+from rcrank.methods import METHODS
+from rcrank.parameters import stored
 from rcrank.progress import progress_bar
 from rcrank.ranker import CurriculumRanker
 from rcrank.report import feedback as report
-from rcrank.report.csv import write_csv
 from rcrank.studies import deployment
+from rcrank.studies.candidates import ranker_settings
 from rcrank.studies.deployment import Outcome, Schedule, deploy
+from rcrank.studies.study import Study, manifest
 from rcrank.threads import thread_count
-from rcrank.training.stored_settings import to_json
-from rcrank.training.tdro import TDRO
 
 _SIZE: dict[str, Any] = {"traffic": 500, "weeks": 20}
 MARKETS = {
@@ -36,15 +36,10 @@ MARKETS = {
     # Content says next to nothing of merit and little is new, so a curriculum should not help.
     "settled": Market(arrival_rate=0.03, content_noise=10.0, drift=0.0, **_SIZE),
 }
-POLICIES: dict[str, dict[str, Any]] = {
-    "plain": {"curriculum_depth": 0},
-    "boost": {"curriculum_depth": 0, "cold_boost": 0.5},
-    "content-only": {"curriculum_depth": 1.0},
-    "dropout": {"curriculum_depth": 0, "exposure_dropout": 0.2},
-    "curriculum": {"curriculum_depth": None},
-    "gate": {"curriculum_depth": None, "anchor": "gate"},
-    "recency": {"curriculum_depth": 0, "recency_half_life": 0.5},
-    "s-dro": {"curriculum_depth": 0, "reweighting": TDRO(shift_strength=0)},
+_TRIED = {name: ranker_settings(method.tried[0]) for name, method in METHODS.items()}
+POLICIES = {
+    name: {"curriculum_depth": 0} | changes
+    for name, changes in ({"plain": {}, "boost": {"cold_boost": 0.5}} | _TRIED).items()
 }
 # Small, since a few thousand clicks are all there is to learn from.
 SMALL_RANKER = CurriculumRanker(
@@ -52,8 +47,8 @@ SMALL_RANKER = CurriculumRanker(
 )
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class FeedbackStudy:
+@dataclass(eq=False, repr=False)
+class FeedbackStudy(Study):
     """What `feedback_loop` found.
 
     Attributes
@@ -61,28 +56,19 @@ class FeedbackStudy:
     summary : by market, policy and metric: the mean over seeds, and its change from plain.
     curves : the figures' lines with their intervals: market, policy, curve, week, value...
     runs : each metric for each seed.
-    manifest : the settings and versions.
     """
 
-    summary: pd.DataFrame
     curves: pd.DataFrame
     runs: pd.DataFrame
-    manifest: dict[str, Any]
 
-    def __repr__(self) -> str:
-        return "\n".join(report.findings(self.summary))
+    def sentences(self) -> list[str]:
+        return report.findings(self.summary)
 
     def plot(self) -> dict[str, Figure]:
-        """The figures by name: utility, discovery and concentration."""
         return report.figures(self.curves)
 
-    def save(self, folder: PathLike, *, overwrite: bool = False) -> None:
-        """Write the tables, the figures, `manifest.json` and `report.html`."""
-        with atomic_folder(folder, overwrite=overwrite) as scratch:
-            for name in ("summary", "curves", "runs"):
-                write_csv(getattr(self, name), scratch / f"{name}.csv")
-            (scratch / "manifest.json").write_text(json.dumps(self.manifest, indent=2) + "\n")
-            report.write_report(scratch, self.summary, self.curves, self.manifest)
+    def _write(self, folder: Path) -> None:
+        report.write_report(folder, self.summary, self.curves, self.manifest)
 
 
 def feedback_loop(
@@ -138,27 +124,25 @@ def feedback_loop(
         grid = [[outcomes[market, seed, policy] for seed in range(seeds)] for policy in rankers]
         fields = (np.array([[one[at] for one in row] for row in grid]) for at in range(4))
         tables.append(_tables(market, list(rankers), Outcome(*fields)))
-    manifest = {
+    about = {
         "simulated": True,
         "seeds": seeds,
         **asdict(schedule),
         "good_share": deployment.GOOD_SHARE,
         "discovery_clicks": deployment.DISCOVERY_CLICKS,
-        "markets": {name: _plain(asdict(market)) for name, market in markets.items()},
-        "ranker": _plain(ranker.get_params(deep=False)),
-        "policies": {name: _plain(changes) for name, changes in policies.items()},
-        "versions": {name: version(name) for name in ("rcrank", "lightgbm", "numpy")},
+        "markets": {name: stored(asdict(market)) for name, market in markets.items()},
+        "ranker": stored(ranker.get_params(deep=False)),
+        "policies": {name: stored(changes) for name, changes in policies.items()},
     }
     summary, curves, runs = (
         pd.concat(part, ignore_index=True) for part in zip(*tables, strict=True)
     )
-    return FeedbackStudy(summary, curves, runs, manifest)
+    return FeedbackStudy(summary, manifest(**about), curves, runs)
 
 
 def _tables(market: str, policies: list[str], outcome: Outcome) -> tuple[pd.DataFrame, ...]:
     """One market's summary, curves and runs, from arrays of shape (policies, seeds, weeks)."""
     seeds = np.arange(outcome.utility.shape[1])
-    bootstrap = Bootstrap(seeds)
 
     def table(axes: dict[str, Any], **columns: np.ndarray) -> pd.DataFrame:
         keys = pd.DataFrame(product([market], *axes.values()), columns=["market", *axes])
@@ -172,8 +156,7 @@ def _tables(market: str, policies: list[str], outcome: Outcome) -> tuple[pd.Data
         "cold_attention": outcome.cold_attention.mean(axis=2),
     }
     values = np.stack(list(metrics.values()), axis=1)
-    level, change = bootstrap.estimate(values), bootstrap.estimate(values - values[0])
-    change.p_value[0] = np.nan
+    level, change = _over_worlds(values), _over_worlds(values - values[0])
     summary = table(
         {"policy": policies, "metric": metrics},
         value=level.mean,
@@ -192,12 +175,19 @@ def _tables(market: str, policies: list[str], outcome: Outcome) -> tuple[pd.Data
     }
     curves = []
     for name, line in lines.items():
-        mean, low, high, *_ = bootstrap.estimate(line.transpose(0, 2, 1))
+        mean, low, high, *_ = _over_worlds(line.transpose(0, 2, 1))
         axes = {"policy": policies, "curve": [name], "week": range(1, line.shape[2] + 1)}
         curves.append(table(axes, value=mean, low=low, high=high))
     runs = table({"policy": policies, "metric": metrics, "seed": seeds}, value=values)
     return summary, pd.concat(curves), runs
 
 
-def _plain(settings: Mapping[str, Any]) -> dict[str, Any]:
-    return {name: to_json(value) for name, value in settings.items()}
+def _over_worlds(values: np.ndarray) -> Estimate:
+    """Means over the last axis, with Student's intervals: each world is a whole experiment."""
+    flat = pd.DataFrame(values.reshape(-1, values.shape[-1]))
+    count, mean = flat.count(axis=1), flat.mean(axis=1)
+    error = flat.sem(axis=1).where(count >= MIN_UNITS)
+    reach = student.isf(0.025, count - 1) * error
+    p_value = 2 * student.sf(abs(mean / error), count - 1)
+    found = mean, mean - reach, mean + reach, p_value, count
+    return Estimate(*(np.reshape(np.asarray(part), values.shape[:-1]) for part in found))

@@ -1,7 +1,7 @@
 """Measure on test data what was chosen on validation data. Nothing here makes a choice."""
 
+from collections import namedtuple
 from collections.abc import Callable, Sequence
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -9,33 +9,32 @@ import pandas as pd
 from rcrank.data.ranking_data import Floats
 from rcrank.evaluation.intervals import holm
 from rcrank.evaluation.summary import summarize
+from rcrank.model.model import Model
 from rcrank.studies.choice import Entry
-from rcrank.studies.frontier import Scales
+from rcrank.studies.frontier import BoostSearch
 from rcrank.studies.imputation import Imputer
-from rcrank.studies.study import Bench, per_query_table
-from rcrank.training.run import Run
-from rcrank.training.settings import Settings
-from rcrank.training.training_set import TrainingSet
+from rcrank.studies.inputs import EvalSet, per_query_table
+from rcrank.training import TrainingSet
 
 _LEVEL = 0.95
 _LEAST_ROWS_TO_IMPUTE_FROM = 20
 
+Line = namedtuple("Line", "method setting depth boost within_budget chosen")
+
 
 class FinalTest:
-    """`trained(i)` gives the settings and the run of candidate i; candidate 0 is plain."""
+    """`trained(i, boost)` gives the model of candidate i; candidate 0 is plain."""
 
     def __init__(
         self,
-        bench: Bench,
-        scales: Scales,
+        test: EvalSet,
+        search: BoostSearch,
         train: TrainingSet,
-        trained: Callable[[int], tuple[Settings, Run]],
+        trained: Callable[[int, float], Model],
     ) -> None:
-        self._bench, self._scales, self._train, self._trained = bench, scales, train, trained
-        settings, run = trained(0)
-        self._plain_model = run.model(train, settings)
+        self._test, self._search, self._train, self._trained = test, search, train, trained
         self._plain_scores = self._scores(0, 0.0)
-        self.plain = self._scales.frontier(*self._plain_scores)
+        self.plain = self._search.frontier(*self._plain_scores)
 
     def measure(
         self, entries: Sequence[Entry], chosen: Entry | None
@@ -44,25 +43,25 @@ class FinalTest:
         leaders = {e.candidate.method: e for e in sorted(entries, key=lambda e: e.standing)}
         if chosen:
             leaders[chosen.candidate.method] = chosen
-        lines = [_line("plain", "", 0, 0.0, within_budget=True, chosen=chosen is None)]
+        lines = [Line("plain", "", 0, 0.0, True, chosen is None)]
         scores = [self._plain_scores]
         for entry in sorted(leaders.values(), key=lambda entry: entry.number):
             if entry.number or entry.boost:
                 method = entry.candidate.method if entry.number else "plain+boost"
                 depth = entry.candidate.changes.get("curriculum_depth", 0)
-                flags = {"within_budget": entry.best is not None, "chosen": entry is chosen}
-                lines.append(_line(method, entry.candidate.setting, depth, entry.boost, **flags))
+                flags = entry.best is not None, entry is chosen
+                lines.append(Line(method, entry.candidate.setting, depth, entry.boost, *flags))
                 scores.append(self._scores(entry.number, entry.boost))
         if imputed := self._imputed():
-            lines.append(_line("imputation", "reference only", 0, 0.0, False, False))
+            lines.append(Line("imputation", "reference only", 0, 0.0, False, False))
             scores.append(imputed)
 
-        judge = self._bench.judge
+        judge = self._test.judge
         values = np.array([judge.per_query(*pair) for pair in scores])
-        labels = [{"method": line["method"], "depth": line["depth"]} for line in lines]
+        labels = [{"method": line.method, "depth": line.depth} for line in lines]
         summary = summarize([(a["method"], a["depth"]) for a in labels], values, 0, judge.units)
         methods = pd.DataFrame(
-            [line | self._price(*pair) for line, pair in zip(lines, scores, strict=True)]
+            [line._asdict() | self._price(*pair) for line, pair in zip(lines, scores, strict=True)]
         )
         # Plain cannot lead itself, with or without a boost.
         edges = ["edge", "edge_low", "edge_high", "edge_p_holm"]
@@ -71,8 +70,7 @@ class FinalTest:
         return summary, per_query_table(judge, labels, values), methods
 
     def _scores(self, number: int, boost: float) -> tuple[Floats, Floats]:
-        settings, run = self._trained(number)
-        scores = self._bench.scores(run.model(self._train, settings, boost), settings.threads)
+        scores = self._test.scores(self._trained(number, boost), 1)
         return scores["full"], scores["hidden"]
 
     def _imputed(self) -> tuple[Floats, Floats] | None:
@@ -80,22 +78,22 @@ class FinalTest:
         warm = np.count_nonzero(~rule.holds(train.matrix))
         if not (rule.features and train.content_columns and warm >= _LEAST_ROWS_TO_IMPUTE_FROM):
             return None
-        imputer, hidden = Imputer(train, seed=0), self._bench.matrix.copy()
+        imputer, hidden = Imputer(train, seed=0), self._test.matrix.copy()
         rule.impose(hidden)
         full, blind = (
-            self._plain_model.score(imputer.fill(m)) for m in (self._bench.matrix, hidden)
+            self._trained(0, 0.0).score(imputer.fill(m)) for m in (self._test.matrix, hidden)
         )
         return full, blind
 
     def _price(self, full: Floats, hidden: Floats) -> dict[str, float]:
         """Relative overall loss, gain in the view, and lead over plain boosted to that loss."""
-        own, plain = self._scales.frontier(full, hidden, np.zeros(1)), self.plain
+        own, plain = self._search.frontier(full, hidden, np.zeros(1)), self.plain
         overall = plain.overall[plain.unboosted]
         lost = (overall - own.overall[0]) / np.nanmean(overall)
-        edge = self._scales.edge(own, plain, _LEVEL)
+        edge = self._search.edge(own, plain, _LEVEL)
         measured = {
-            "loss": self._scales.bootstrap.estimate(lost, _LEVEL),
-            "gain": self._scales.gain(own, plain, _LEVEL),
+            "loss": self._search.bootstrap.estimate(lost, _LEVEL),
+            "gain": self._search.gain(own, plain, _LEVEL),
             "edge": edge,
         }
         price = {
@@ -125,9 +123,3 @@ def frontier_table(entries: Sequence[Entry]) -> pd.DataFrame:
     ]
     table = pd.concat(parts).drop_duplicates(["method", "setting", "boost"])
     return table.reset_index(drop=True)
-
-
-def _line(
-    method: str, setting: str, depth: int, boost: float, within_budget: bool, chosen: bool
-) -> dict[str, Any]:
-    return dict(locals())

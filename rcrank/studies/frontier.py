@@ -1,12 +1,11 @@
 """What a boost buys and costs for one model, and how that compares with boosting plain."""
 
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
 from rcrank.data.ranking_data import Floats, Mask
-from rcrank.evaluation.intervals import Bootstrap
+from rcrank.evaluation.intervals import Bootstrap, Estimate
 from rcrank.evaluation.views import Judge
 
 # In standard deviations of the scores within a query. A negative boost can buy overall NDCG back.
@@ -16,8 +15,7 @@ _REFINEMENTS = 4
 LEVEL = 0.90
 
 
-@dataclass(frozen=True, eq=False)
-class Frontier:
+class Frontier(NamedTuple):
     """Per-query NDCG@10, overall and in the chosen view: a row for each boost, ascending."""
 
     boosts: Floats
@@ -29,14 +27,7 @@ class Frontier:
         return int(np.argmin(np.abs(self.boosts)))
 
 
-class Interval(NamedTuple):
-    mean: float
-    low: float
-    high: float
-    p_value: float
-
-
-class Scales:
+class BoostSearch:
     """Weighs boosted models on one held-out set. `judge` has the views overall and the chosen."""
 
     def __init__(self, judge: Judge, cold_rows: Mask, boostable: bool) -> None:
@@ -71,12 +62,11 @@ class Scales:
             best = self._best(frontier, bases, budget)
         return None if best is None else point(frontier, best)
 
-    def gain(self, model: Frontier, plain: Frontier, level: float = LEVEL) -> Interval:
+    def gain(self, model: Frontier, plain: Frontier, level: float = LEVEL) -> Estimate:
         """One point's lead in the view over plain with no boost."""
-        found = self.bootstrap.estimate(model.view[0] - plain.view[plain.unboosted], level)
-        return Interval(*map(float, found[:4]))
+        return self.bootstrap.estimate(model.view[0] - plain.view[plain.unboosted], level)
 
-    def edge(self, model: Frontier, plain: Frontier, level: float = LEVEL) -> Interval:
+    def edge(self, model: Frontier, plain: Frontier, level: float = LEVEL) -> Estimate:
         """One point's lead in the view over plain, boosted to the same overall NDCG.
 
         The boost is matched anew in each resample, so the interval covers that step too.
@@ -89,10 +79,10 @@ class Scales:
         drawn = self.bootstrap.resample(values).transpose(2, 0, 1)
         leads = np.array([_lead(*means) for means in drawn if not np.isnan(means).any()])
         if not len(leads):
-            return Interval(np.nan, np.nan, np.nan, np.nan)
+            return Estimate(*np.full(5, np.nan))
         low, high = np.quantile(leads, [(1 - level) / 2, (1 + level) / 2])
         tail = (1 + min((leads <= 0).sum(), (leads >= 0).sum())) / (1 + len(leads))
-        return Interval(_lead(*np.nanmean(values, axis=2)), low, high, min(1.0, 2 * tail))
+        return Estimate(_lead(*np.nanmean(values, axis=2)), low, high, min(1.0, 2 * tail), 0)
 
     def _best(self, frontier: Frontier, bases: list[Floats], budget: float) -> int | None:
         allowed = np.flatnonzero(np.all([self.affordable(frontier, b, budget) for b in bases], 0))

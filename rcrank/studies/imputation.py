@@ -6,7 +6,7 @@ from sklearn.ensemble import ExtraTreesRegressor
 from sklearn.impute import SimpleImputer
 from sklearn.preprocessing import QuantileTransformer
 
-from rcrank.training.training_set import TrainingSet
+from rcrank.training import TrainingSet
 
 _MOST_ROWS = 10_000
 

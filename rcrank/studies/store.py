@@ -11,10 +11,7 @@ import numpy as np
 
 from rcrank.errors import InputError
 from rcrank.files import MANIFEST, SCRATCH_PREFIX, PathLike, atomic_file, check_new_folder
-from rcrank.training.checkpoint import load_run, save_run, sole_use
-from rcrank.training.run import Run
-from rcrank.training.settings import Settings
-from rcrank.training.training_set import TrainingSet
+from rcrank.training import Run, Settings, Trainer, load_run, sole_use
 
 Measures = dict[str, np.ndarray]
 
@@ -30,17 +27,18 @@ class Store:
         self._runs: dict[str, Run] = {}
         self._measures: dict[str, Measures] = {}
 
+    def path(self, key: str) -> Path | None:
+        return self.folder and self.folder / f"{key}.json"
+
     def run(self, key: str) -> Run:
         """The run so far; an empty one if it has not begun."""
-        if self.folder is None:
-            return self._runs.get(key, Run())
-        return load_run(self.folder / f"{key}.json")
+        return load_run(path) if (path := self.path(key)) else self._runs.get(key, Run())
 
-    def keep_run(self, key: str, data: TrainingSet, settings: Settings, run: Run) -> None:
-        if self.folder is None:
-            self._runs[key] = run
+    def keep_run(self, key: str, trainer: Trainer, settings: Settings, run: Run) -> None:
+        if path := self.path(key):
+            trainer.save(path, settings, run)
         else:
-            save_run(self.folder / f"{key}.json", data, settings, run)
+            self._runs[key] = run
 
     def measures(self, key: str) -> Measures | None:
         if key not in self._measures and self.folder is not None:

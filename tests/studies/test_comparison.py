@@ -7,10 +7,10 @@ import rcrank
 from rcrank import InputError
 from rcrank.data.ranking_data import Split
 from rcrank.evaluation.views import Judge
-from rcrank.studies import workshop
 from rcrank.studies.candidates import Candidate
 from rcrank.studies.choice import weigh
-from rcrank.studies.frontier import Scales, _lead
+from rcrank.studies.frontier import BoostSearch, _lead
+from rcrank.training import Trainer
 from tests.toys import small, toy
 
 FEW = ["gate", "dropout"]
@@ -58,7 +58,7 @@ def test_a_boost_does_not_spend_a_lead_that_may_not_last():
     judge = Judge(data, cold, ["ndcg@10"], ["overall", "mixed"])
     scores = [data.y + noise * random.normal(size=len(data)) for noise in (1.5, 1.0)]
     measures = [{"full": own, "hidden": own} for own in scores]
-    tried, scales = [Candidate("plain", "", {})] * 2, Scales(judge, cold, True)
+    tried, scales = [Candidate("plain", "", {})] * 2, BoostSearch(judge, cold, True)
 
     def cost_of_boost(timed):
         boost = weigh(tried, measures, scales, 0.01, timed)[1].boost
@@ -79,7 +79,7 @@ def test_too_few_cold_queries_are_said_so(split):
 
 def test_another_budget_trains_nothing_again(split, tmp_path, monkeypatch):
     tight = compare(split, 0.01, out=tmp_path)
-    monkeypatch.setattr(workshop, "Trainer", None)
+    monkeypatch.setattr(Trainer, "train", None)
     assert compare(split, 0.1, out=tmp_path).verdict["gain"] > tight.verdict["gain"]
 
 
