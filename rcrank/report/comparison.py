@@ -12,6 +12,7 @@ from rcrank.files import PathLike
 from rcrank.methods import METHODS
 from rcrank.report.page import Picture, Section, Table, write_page
 from rcrank.report.style import MUTED, PALETTE, line_style, new_figure, say_empty
+from rcrank.report.wording import VIEW_MEANINGS, cold_rule, weighting
 
 
 def findings(verdict: Mapping[str, Any], facts: Mapping[str, Any]) -> list[str]:
@@ -125,14 +126,9 @@ def write_comparison_report(folder: PathLike, study: Any) -> None:
                 "budget if the one-sided 95% bound on its overall loss is. To be chosen, it must "
                 "gain on plain with the same confidence, and lead plain with a boost by more than "
                 "the luck of so many tries.",
-                f"A row is cold when {facts['cold_rule']}: {facts['cold_share']:.1%} of the test "
-                f"rows. Exposure features: {', '.join(facts['exposure']) or 'none'}. The view "
-                "mixed ranks every row, but only cold rows earn gain.",
-                *(
-                    [f"Weighted by inverse propensity, clicks are worth {size:,.0f} queries."]
-                    if (size := facts["effective_sample_size"])
-                    else []
-                ),
+                f"{cold_rule(facts)} Exposure features: {', '.join(facts['exposure']) or 'none'}. "
+                f"In the view {view}, {VIEW_MEANINGS[view]}.",
+                *weighting(facts),
                 "model.json in this folder is the chosen model, with its boost built in.",
             ],
         ),

@@ -7,26 +7,28 @@ from typing import Any
 import pandas as pd
 
 from rcrank.files import PathLike
-from rcrank.report.depth_figures import curves, depth_figures, figure_name, main_metric, select
+from rcrank.report.depth_figures import CURVES, METRIC, depth_figures, figure_name, select
 from rcrank.report.page import Block, Picture, Section, Table, write_page
 from rcrank.report.wording import (
     MEASURES,
     SIGNIFICANCE,
     VIEW_MEANINGS,
     VIEW_QUESTIONS,
+    cold_rule,
     counted,
     listed,
     metric_name,
     signed,
     span,
+    weighting,
 )
 
 
 def write_depth_report(
-    folder: PathLike, summary: pd.DataFrame, reliance: pd.DataFrame | None, facts: Mapping[str, Any]
+    folder: PathLike, summary: pd.DataFrame, reliance: pd.DataFrame, facts: Mapping[str, Any]
 ) -> Path:
     """Write `report.html` and the figures as PNG and SVG."""
-    figures, metric = depth_figures(summary, reliance, facts), main_metric(summary)
+    figures = depth_figures(summary, reliance, facts)
 
     def picture(name: str, caption: str = "") -> Picture:
         return Picture(name, figures[name], caption)
@@ -35,10 +37,7 @@ def write_depth_report(
         f"Of {counted(facts['trees'], 'tree')}, the first M see content features only, and the "
         "rest see exposure too. M = 0 is plain LambdaMART. A band is the 95% interval of the "
         "change from plain, on the same queries.",
-        *(
-            picture(figure_name(*pair), _verdict(select(summary, *pair)))
-            for pair in curves(summary)
-        ),
+        *(picture(figure_name(*pair), _verdict(select(summary, *pair))) for pair in CURVES),
     ]
     tradeoff: list[Block] = [
         "Up and to the right is better. A ringed point is one that no other depth beats on both "
@@ -54,27 +53,25 @@ def write_depth_report(
     sections = [
         Section("Quality against depth", against_depth),
         Section("The tradeoff", tradeoff),
+        Section("Reliance", [_shift(reliance), picture("reliance")]),
         Section("Every view", views),
         Section("How this was measured", _method(facts)),
     ]
-    if reliance is not None and "reliance" in figures:
-        sections.insert(2, Section("Reliance", [_shift(reliance), picture("reliance")]))
     sizes = counted(facts["rows"], "row"), counted(facts["queries"], "query", "queries")
     return write_page(
         folder,
         "What curriculum depth bought, and what it cost",
-        [*findings(summary, metric), _cold_rule(facts)],
+        [*findings(summary), cold_rule(facts)],
         sections,
         subtitle=" · ".join(str(part) for part in (facts["source"], *sizes) if part),
         simulated=facts["simulated"],
     )
 
 
-def findings(summary: pd.DataFrame, metric: str | None = None) -> list[str]:
+def findings(summary: pd.DataFrame) -> list[str]:
     """A headline, then a sentence for each view that bears on new items."""
-    metric = metric or main_metric(summary)
-    rows = {view: select(summary, view, metric) for view in VIEW_QUESTIONS}
-    headline = _headline(rows["cold"], rows["overall"], metric_name(metric))
+    rows = {view: select(summary, view, METRIC) for view in VIEW_QUESTIONS}
+    headline = _headline(rows["cold"], rows["overall"], metric_name(METRIC))
     sentences = {view: f"{VIEW_QUESTIONS[view]} {_verdict(part)}" for view, part in rows.items()}
     if len(_clear(rows["mixed"])[0]):
         sentences["mixed"] += " A constant boost also raises this; rcrank compare weighs the two."
@@ -186,12 +183,8 @@ def _shift(reliance: pd.DataFrame) -> str:
     )
 
 
-def _cold_rule(facts: Mapping[str, Any]) -> str:
-    return f"A row is cold when {facts['cold_rule']}: {facts['cold_share']:.1%} of the rows."
-
-
 def _method(facts: Mapping[str, Any]) -> list[str]:
-    paragraphs = [
+    return [
         f"Each model has {counted(facts['trees'], 'tree')} and is measured on queries that it "
         f"never saw, over {counted(facts['folds'], 'fold')} and {counted(facts['seeds'], 'seed')}. "
         f"Exposure features: {', '.join(facts['exposure'])}.",
@@ -203,10 +196,5 @@ def _method(facts: Mapping[str, Any]) -> list[str]:
         "over the depths; the intervals themselves are not corrected.",
         "The best-looking depth was picked on these same queries, which flatters it. To choose a "
         "model to ship, use rcrank compare, which chooses on validation data.",
+        *weighting(facts),
     ]
-    if size := facts.get("effective_sample_size"):
-        paragraphs.append(
-            "Clicks are weighted by inverse propensity. The effective sample size is "
-            f"{size:,.0f} queries."
-        )
-    return paragraphs

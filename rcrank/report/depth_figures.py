@@ -1,6 +1,6 @@
 """The figures of the depth study."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import pandas as pd
@@ -8,9 +8,12 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from rcrank.report.style import MUTED, PALETTE, band, new_figure, say_empty
+from rcrank.report.style import MUTED, band, new_figure, say_empty
 from rcrank.report.wording import MEASURES, metric_name
 
+METRIC = "ndcg@3"
+# The views and metrics that get a figure of their own.
+CURVES = [(view, metric) for metric in (METRIC, "auc") for view in ("overall", "cold")]
 _ENDS = ("plain", "content-only")
 _DEPTH = "depth M (content-only trees)"
 
@@ -18,27 +21,17 @@ _DEPTH = "depth M (content-only trees)"
 def depth_figures(
     summary: pd.DataFrame, reliance: pd.DataFrame | None, facts: Mapping[str, Any]
 ) -> dict[str, Figure]:
-    """Figures by file name: `figure_name` for each of `curves`, tradeoff, views and reliance."""
-    simulated, metric = facts["simulated"], main_metric(summary)
+    """Figures by file name: `figure_name` for each of `CURVES`, tradeoff, views and reliance."""
+    simulated, metric = facts["simulated"], METRIC
     figures = {
         figure_name(view, name): _against_depth(select(summary, view, name), simulated)
-        for view, name in curves(summary)
+        for view, name in CURVES
     }
     figures["tradeoff"] = _tradeoff(summary, metric, simulated)
     figures["views"] = _views(summary, metric, simulated)
     if reliance is not None and len(reliance):
         figures["reliance"] = _reliance(reliance, simulated)
     return figures
-
-
-def main_metric(summary: pd.DataFrame) -> str:
-    return "ndcg@3" if (summary.metric == "ndcg@3").any() else summary.metric.iloc[0]
-
-
-def curves(summary: pd.DataFrame) -> list[tuple[str, str]]:
-    """The views and metrics that get a figure of their own."""
-    metrics = summary.metric[summary.metric.isin([main_metric(summary), "auc"])].unique()
-    return [(view, metric) for metric in metrics for view in ("overall", "cold")]
 
 
 def figure_name(view: str, metric: str) -> str:
@@ -50,21 +43,13 @@ def select(summary: pd.DataFrame, view: str, metric: str) -> pd.DataFrame:
     return rows.sort_values(["depth", "method"], ignore_index=True)
 
 
-def _paths(rows: pd.DataFrame) -> Iterator[tuple[dict[str, Any], pd.DataFrame]]:
-    """Each method's line style, and its rows from plain to content-only."""
-    methods = sorted(set(rows.method) - set(_ENDS)) or ["curriculum"]
-    for method, colour in zip(methods, PALETTE, strict=False):
-        yield {"label": method, "color": colour}, rows[rows.method.isin([method, *_ENDS])]
-
-
 def _draw_change(axes: Axes, rows: pd.DataFrame, level: float) -> None:
     """Paired changes from plain LambdaMART, which is drawn at `level`."""
     if rows.value.isna().all():
         return say_empty(axes, "Empty: no query\nto measure")
     axes.axhline(level, color=MUTED, linestyle="--", linewidth=1, label="plain LambdaMART")
-    for style, path in _paths(rows):
-        change = (level + path[name] for name in ("delta", "delta_low", "delta_high"))
-        band(axes, path.depth, *change, **style)
+    change = (level + rows[name] for name in ("delta", "delta_low", "delta_high"))
+    band(axes, rows.depth, *change, label="with a first stage")
     axes.xaxis.set_major_locator(MaxNLocator("auto", integer=True, steps=[1, 2, 5, 10]))
 
 
@@ -88,8 +73,6 @@ def _views(summary: pd.DataFrame, metric: str, simulated: bool) -> Figure:
         if axes.lines and axes is not panels[0]:
             axes.sharey(panels[0])
         axes.tick_params(labelleft=axes is panels[0])
-    if len(set(summary.method) - set(_ENDS)) > 1:
-        panels[0].legend(frameon=False, fontsize=8)
     return figure
 
 
@@ -107,8 +90,7 @@ def _tradeoff(summary: pd.DataFrame, metric: str, simulated: bool) -> Figure:
     whiskers: dict[str, Any] = {"color": MUTED, "alpha": 0.25, "linewidth": 1}
     axes.hlines(y, plain_x + points.delta_low_x, plain_x + points.delta_high_x, **whiskers)
     axes.vlines(x, plain_y + points.delta_low, plain_y + points.delta_high, **whiskers)
-    for style, path in _paths(points):
-        axes.plot(path.value_x, path.value, marker="o", markersize=4, linewidth=1.2, **style)
+    axes.plot(x, y, marker="o", markersize=4, linewidth=1.2)
     best = points[points.pareto]
     ring: dict[str, Any] = {"marker": "o", "markersize": 11, "fillstyle": "none", "linestyle": ""}
     axes.plot(best.value_x, best.value, color="black", label="Pareto point", **ring)

@@ -71,7 +71,7 @@ def write_report(
         f"{manifest['retrain_every']} weeks it is retrained on its own last {manifest['window']} "
         "weeks of clicks, weighted by inverse propensity. No policy's settings are tuned."
     )
-    markets = pd.DataFrame(manifest["markets"], dtype=object).map(_setting)
+    markets = pd.DataFrame(manifest["markets"], dtype=object).map("{:g}".format, "ignore")
     policies = pd.DataFrame(
         [
             (name, ", ".join(f"{key}={value}" for key, value in changes.items()))
@@ -128,10 +128,6 @@ def _cell(row: Any) -> str | None:
     if pd.notna(row.delta_low):
         change += f" ({row.delta_low:+.{digits}f} to {row.delta_high:+.{digits}f})"
     return f"{row.value:.{digits}f}{change * (row.policy != 'plain')}"
-
-
-def _setting(value: float | None) -> str | None:
-    return None if value is None else f"{value:g}"
 
 
 def _names(rows: pd.DataFrame) -> str:

@@ -1,7 +1,8 @@
 """The words and number formats that reports and commands share."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from typing import Any
 
 SIGNIFICANCE = 0.05
 
@@ -36,6 +37,15 @@ def counted(number: int, one: str, many: str = "") -> str:
 def listed(names: Iterable[str]) -> str:
     *others, last = names
     return f"{', '.join(others)} and {last}" if others else last
+
+
+def cold_rule(facts: Mapping[str, Any]) -> str:
+    return f"A row is cold when {facts['cold_rule']}: {facts['cold_share']:.1%} of the test rows."
+
+
+def weighting(facts: Mapping[str, Any]) -> list[str]:
+    size = facts["effective_sample_size"]
+    return [f"With propensity weights, the effective size is {size:,.0f} queries."] if size else []
 
 
 def signed(number: float) -> str:

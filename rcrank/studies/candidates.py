@@ -64,7 +64,7 @@ def _check_needs(name: str, trainer: Trainer) -> None:
 
 def _candidate(method: str, changes: dict[str, Any], trainer: Trainer) -> Candidate:
     depth = trainer.settings(**changes).depth
-    changes = changes | ({"curriculum_depth": depth} if depth else {})
+    changes = {name: depth if name == "curriculum_depth" else v for name, v in changes.items()}
     words = [
         _describe(value) if isinstance(value, TDRO) else f"{_WORDS.get(name, name)} {value}"
         for name, value in changes.items()

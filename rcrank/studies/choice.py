@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -18,8 +18,7 @@ _Z_SUM = 1.96 + 0.84
 _USUAL_SPREAD = 0.15
 
 
-@dataclass(frozen=True, eq=False)
-class Entry:
+class Entry(NamedTuple):
     """A candidate's frontier on validation data, and its best point within the budget, if any."""
 
     number: int

@@ -1,7 +1,5 @@
 """Which model to ship, within a budget of overall loss."""
 
-import sys
-import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -18,7 +16,7 @@ from rcrank.evaluation.views import VIEWS
 from rcrank.files import PathLike
 from rcrank.model.model import Model
 from rcrank.parameters import PLAIN, stored
-from rcrank.progress import progress_bar, spell_duration
+from rcrank.progress import progress_bar
 from rcrank.ranker import CurriculumRanker, fitted_ranker
 from rcrank.report.comparison import comparison_figures, findings, write_comparison_report
 from rcrank.studies.candidates import candidates
@@ -37,8 +35,6 @@ from rcrank.studies.runner import Batch, Runner, trees_to_grow
 from rcrank.studies.store import Measures, study_store
 from rcrank.studies.study import Study, manifest
 from rcrank.training import Trainer, fingerprint
-
-_PILOT_ROUNDS = 6
 
 
 @dataclass(eq=False, repr=False)
@@ -101,7 +97,7 @@ def compare(
     choosing, testing = (
         EvalSet(d, rows, base, ["ndcg@10"], ["overall", view]) for d in (valid, held)
     )
-    if not (choosing.judge.y.any() and testing.judge.y.any()):
+    if not (choosing.evaluator.y.any() and testing.evaluator.y.any()):
         raise InputError("The validation or test data has no relevant row. Check its labels.")
     key = fingerprint(trainer.key, choosing.key)
     batch = Batch(trainer, settings, partial(_validation_scores, choosing), key)
@@ -109,21 +105,16 @@ def compare(
 
     with study_store(out, identity, overwrite) as store:
         keys = [one.key(key) for one in settings]
-        todo = [one for one, key in zip(settings, keys, strict=True) if store.measures(key) is None]
-        if progress and todo:
-            cores = sum(client.nthreads().values()) if client else plain.threads
-            seconds = _seconds_per_tree(trainer) * trees_to_grow(todo) / max(1, cores)
-            print(f"Training {len(todo)} models: about {spell_duration(seconds)}.", file=sys.stderr)
         with progress_bar("Comparing", trees_to_grow(settings), show=progress) as advance:
             Runner(store, plain.threads, client, advance).run(lambda: [batch])
 
         boostable = bool(rows.cold.features) and view == "mixed"
-        search = BoostSearch(choosing.judge, choosing.cold.rows, boostable)
+        search = BoostSearch(choosing.evaluator, choosing.cold.rows, boostable)
         scores = [store.measures(key) or {} for key in keys]
         entries = weigh(tried, scores, search, budget, timed=rows.time is not None)
         final = FinalTest(
             EvalSet(held, rows, base),
-            BoostSearch(testing.judge, testing.cold.rows, boostable),
+            BoostSearch(testing.evaluator, testing.cold.rows, boostable),
             rows,
             lambda number, boost: trainer.model(settings[number], store.run(keys[number]), boost),
         )
@@ -144,8 +135,8 @@ def compare(
             "detectable_lead": DETECTABLE_LEAD,
         }
         known = source_facts(train, rows, plain.rounds, title) | {"models": len(tried)}
-        known |= measured_facts([(testing.judge, testing.cold)])
-        known["validation_queries"] = len(choosing.judge.queries)
+        known |= measured_facts([(testing.evaluator, testing.cold)])
+        known["validation_queries"] = len(choosing.evaluator.queries)
         hashes = {"training_and_validation": key, "test": testing.key}
         about = {"study": "compare", "budget": budget, "view": view, "seeds": [seed]}
         study = Comparison(
@@ -167,14 +158,6 @@ def compare(
 def _validation_scores(valid: EvalSet, model: Model, threads: int) -> Measures:
     scores = valid.scores(model, threads)
     return {name: scores[name] for name in ("full", "hidden")}
-
-
-def _seconds_per_tree(trainer: Trainer) -> float:
-    """From a few trees on one thread. Their bins are kept for the real work."""
-    moments: list[float] = []
-    pilot = trainer.settings(n_estimators=_PILOT_ROUNDS)
-    trainer.train(pilot, advance=lambda _: moments.append(time.perf_counter()), threads=1)
-    return float(np.median(np.diff(moments)))
 
 
 def _counted(per_query: np.ndarray) -> int:

@@ -2,7 +2,7 @@
 
 from collections import deque
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -36,8 +36,7 @@ class Outcome(NamedTuple):
     discovered: Floats
 
 
-@dataclass(frozen=True)
-class Schedule:
+class Schedule(NamedTuple):
     """Retrain every `retrain_every` weeks, on the clicks of the last `window` weeks."""
 
     retrain_every: int

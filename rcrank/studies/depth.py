@@ -13,7 +13,7 @@ from rcrank.data.ranking_data import RankingData, Split
 from rcrank.errors import InputError, check_number
 from rcrank.evaluation.reliance import measure_reliance, summarize_reliance
 from rcrank.evaluation.summary import summarize
-from rcrank.evaluation.views import Cold, Judge
+from rcrank.evaluation.views import Cold, Evaluator
 from rcrank.files import PathLike
 from rcrank.model.model import Model
 from rcrank.parameters import PLAIN, stored
@@ -109,7 +109,7 @@ class _Plan:
         title: str,
     ) -> None:
         self._base, self._splits, self._seeds = base, splits, seeds
-        self._held: dict[int, tuple[str, Judge, Cold]] = {}
+        self._held: dict[int, tuple[str, Evaluator, Cold]] = {}
         first = splits[0]
         self._loaded = [self._fold(0, first)]
         trainer = self._loaded[0].trainer
@@ -145,11 +145,13 @@ class _Plan:
             np.array([[measures(key, s, one)["values"] for one in labels] for s in self._seeds])
             for key, _, _ in held
         ]
-        units = np.concatenate([judge.units for _, judge, _ in held])
+        units = np.concatenate([evaluator.units for _, evaluator, _ in held])
         named = [{"seed": s, "method": m, "depth": d} for s in self._seeds for m, d in labels]
         per_query = [
-            per_query_table(judge, [{"fold": fold, **one} for one in named], np.concatenate(values))
-            for fold, ((_, judge, _), values) in enumerate(zip(held, by_fold, strict=True))
+            per_query_table(
+                evaluator, [{"fold": fold, **one} for one in named], np.concatenate(values)
+            )
+            for fold, ((_, evaluator, _), values) in enumerate(zip(held, by_fold, strict=True))
         ]
         reliance = [
             summarize_reliance(
@@ -158,7 +160,7 @@ class _Plan:
             ).assign(depth=depth)
             for depth, label in {label[1]: label for label in labels}.items()
         ]
-        facts = self._facts | measured_facts([(judge, cold) for _, judge, cold in held])
+        facts = self._facts | measured_facts([(evaluator, cold) for _, evaluator, cold in held])
         depths = sorted({depth for _, depth in labels})
         about = {"depths": depths, "seeds": self._seeds, "data": [key for key, _, _ in held]}
         return DepthStudy(
@@ -177,7 +179,7 @@ class _Plan:
         if boost:
             raise InputError("A depth study takes no cold_boost. Use compare, which searches it.")
         key = fingerprint(trainer.key, test.key)
-        self._held[number] = key, test.judge, test.cold
+        self._held[number] = key, test.evaluator, test.cold
         return Batch(trainer, (), partial(_measure, test), key)
 
     def _model(
@@ -212,15 +214,15 @@ def _seed_list(seeds: int | Sequence[int], first: int) -> list[int]:
 
 
 def _measure(test: EvalSet, model: Model, threads: int) -> Measures:
-    judge = test.judge
+    evaluator = test.evaluator
     scores = test.scores(model, threads)
     reliance = measure_reliance(
         model,
         test.matrix,
-        judge.y,
-        judge.queries.codes,
-        weights=judge.weights,
+        evaluator.y,
+        evaluator.queries.codes,
+        weights=evaluator.weights,
         content_scores=scores["content"],
         threads=threads,
     )
-    return {"values": judge.per_query(scores["full"], scores["hidden"]), **reliance}
+    return {"values": evaluator.per_query(scores["full"], scores["hidden"]), **reliance}

@@ -127,7 +127,7 @@ def feedback_loop(
     about = {
         "simulated": True,
         "seeds": seeds,
-        **asdict(schedule),
+        **schedule._asdict(),
         "good_share": deployment.GOOD_SHARE,
         "discovery_clicks": deployment.DISCOVERY_CLICKS,
         "markets": {name: stored(asdict(market)) for name, market in markets.items()},

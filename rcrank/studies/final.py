@@ -56,10 +56,10 @@ class FinalTest:
             lines.append(Line("imputation", "reference only", 0, 0.0, False, False))
             scores.append(imputed)
 
-        judge = self._test.judge
-        values = np.array([judge.per_query(*pair) for pair in scores])
+        evaluator = self._test.evaluator
+        values = np.array([evaluator.per_query(*pair) for pair in scores])
         labels = [{"method": line.method, "depth": line.depth} for line in lines]
-        summary = summarize([(a["method"], a["depth"]) for a in labels], values, 0, judge.units)
+        summary = summarize([(a["method"], a["depth"]) for a in labels], values, 0, evaluator.units)
         methods = pd.DataFrame(
             [line._asdict() | self._price(*pair) for line, pair in zip(lines, scores, strict=True)]
         )
@@ -67,7 +67,7 @@ class FinalTest:
         edges = ["edge", "edge_low", "edge_high", "edge_p_holm"]
         methods.loc[methods["method"].isin(["plain", "plain+boost"]), edges] = np.nan
         methods["edge_p_holm"] = holm(methods["edge_p_holm"].to_numpy())
-        return summary, per_query_table(judge, labels, values), methods
+        return summary, per_query_table(evaluator, labels, values), methods
 
     def _scores(self, number: int, boost: float) -> tuple[Floats, Floats]:
         scores = self._test.scores(self._trained(number, boost), 1)

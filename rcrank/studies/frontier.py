@@ -6,7 +6,7 @@ import numpy as np
 
 from rcrank.data.ranking_data import Floats, Mask
 from rcrank.evaluation.intervals import Bootstrap, Estimate
-from rcrank.evaluation.views import Judge
+from rcrank.evaluation.views import Evaluator
 
 # In standard deviations of the scores within a query. A negative boost can buy overall NDCG back.
 _STEPS = np.concatenate([[-0.5, -0.25, -0.1], 3 * np.linspace(0, 1, 16) ** 2, [4, 6, 12]])
@@ -28,11 +28,11 @@ class Frontier(NamedTuple):
 
 
 class BoostSearch:
-    """Weighs boosted models on one held-out set. `judge` has the views overall and the chosen."""
+    """Measures boosted models on one held-out set, overall and in one other view."""
 
-    def __init__(self, judge: Judge, cold_rows: Mask, boostable: bool) -> None:
-        self._judge, self._cold, self._boostable = judge, cold_rows, boostable
-        self.bootstrap = Bootstrap(judge.units)
+    def __init__(self, evaluator: Evaluator, cold_rows: Mask, boostable: bool) -> None:
+        self._judge, self._cold, self._boostable = evaluator, cold_rows, boostable
+        self.bootstrap = Bootstrap(evaluator.units)
 
     def frontier(self, scores: Floats, hidden: Floats, boosts: Floats | None = None) -> Frontier:
         if boosts is None:

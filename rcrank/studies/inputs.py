@@ -13,7 +13,7 @@ from rcrank.evaluation.views import (
     DEFAULT_METRICS,
     VIEWS,
     Cold,
-    Judge,
+    Evaluator,
     find_cold,
     readable,
     score_hidden,
@@ -75,9 +75,15 @@ class EvalSet:
         untrained = Model(train.schema, train.no_history, train.cold, (), ())
         self.cold = find_cold(untrained, self.matrix, data, train.item_ids)
         bias = {name: own[name] for name in ("position_decay", "propensity_clip")}
-        self.judge = judge = Judge(data, self.cold.rows, metrics, views, **bias)
-        rows = (self.matrix, judge.y, judge.queries.codes, judge.weights, self.cold.rows)
-        self.key = fingerprint(*rows, judge.metrics, judge.views)
+        self.evaluator = evaluator = Evaluator(data, self.cold.rows, metrics, views, **bias)
+        rows = (
+            self.matrix,
+            evaluator.y,
+            evaluator.queries.codes,
+            evaluator.weights,
+            self.cold.rows,
+        )
+        self.key = fingerprint(*rows, evaluator.metrics, evaluator.views)
 
     def scores(self, model: Model, threads: int) -> dict[str, Floats]:
         """The rows' scores from stage 1 alone, in full, and with every history erased."""
@@ -89,14 +95,16 @@ class EvalSet:
         }
 
 
-def per_query_table(judge: Judge, labels: Sequence[dict[str, Any]], values: Floats) -> pd.DataFrame:
+def per_query_table(
+    evaluator: Evaluator, labels: Sequence[dict[str, Any]], values: Floats
+) -> pd.DataFrame:
     """The `values` of labelled candidates, with a row for each candidate, view and query."""
-    ids = judge.queries.ids
+    ids = evaluator.queries.ids
     ids = np.array(list(map(str, ids))) if ids.dtype == object else ids
-    columns = values.transpose(2, 0, 1, 3).reshape(len(judge.metrics), -1)
-    keys = pd.DataFrame([{**label, "view": view} for label in labels for view in judge.views])
+    columns = values.transpose(2, 0, 1, 3).reshape(len(evaluator.metrics), -1)
+    keys = pd.DataFrame([{**label, "view": view} for label in labels for view in evaluator.views])
     table = keys.astype({"method": "category", "view": "category"}).loc[keys.index.repeat(len(ids))]
-    measured = dict(zip(judge.metrics, columns, strict=True))
+    measured = dict(zip(evaluator.metrics, columns, strict=True))
     return table.assign(qid=np.tile(ids, len(keys)), **measured).reset_index(drop=True)
 
 
@@ -106,13 +114,13 @@ def source_facts(data: RankingData, rows: TrainingSet, trees: int, title: str) -
     return {"source": title, "simulated": data.simulated, "exposure": exposure, "trees": trees}
 
 
-def measured_facts(held: Sequence[tuple[Judge, Cold]]) -> dict[str, Any]:
+def measured_facts(held: Sequence[tuple[Evaluator, Cold]]) -> dict[str, Any]:
     """What a report says of the rows that were measured on."""
     cold = np.concatenate([cold.rows for _, cold in held])
-    sizes = [judge.effective_sample_size() or 0 for judge, _ in held]
+    sizes = [evaluator.effective_sample_size() or 0 for evaluator, _ in held]
     return {
         "rows": len(cold),
-        "queries": sum(len(judge.queries) for judge, _ in held),
+        "queries": sum(len(evaluator.queries) for evaluator, _ in held),
         "cold_share": float(cold.mean()),
         "cold_rule": held[0][1].rule,
         "effective_sample_size": sum(sizes) or None,

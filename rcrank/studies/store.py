@@ -1,6 +1,5 @@
 """The finished pieces of a study, each under a key that covers all it depends on."""
 
-import json
 import shutil
 import zipfile
 from collections.abc import Iterator
@@ -10,7 +9,15 @@ from pathlib import Path
 import numpy as np
 
 from rcrank.errors import InputError
-from rcrank.files import MANIFEST, SCRATCH_PREFIX, PathLike, atomic_file, check_new_folder
+from rcrank.files import (
+    MANIFEST,
+    SCRATCH_PREFIX,
+    PathLike,
+    atomic_file,
+    check_new_folder,
+    finish_writing,
+)
+from rcrank.json_codec import read_json
 from rcrank.training import Run, Settings, Trainer, load_run, sole_use
 
 Measures = dict[str, np.ndarray]
@@ -75,11 +82,12 @@ def study_store(out: PathLike | None, identity: str, overwrite: bool) -> Iterato
 
 def _check_folder(folder: Path, identity: str, overwrite: bool) -> None:
     """A study may replace its own results, and nothing else unasked."""
+    finish_writing(folder)
     manifest = folder / MANIFEST
     if not manifest.is_file():
         return check_new_folder(folder, overwrite=overwrite)
     try:
-        found = json.loads(manifest.read_bytes())["identity"]
+        found = read_json(manifest)["identity"]
     except (ValueError, KeyError, TypeError):
         found = None
     if found != identity and not overwrite:

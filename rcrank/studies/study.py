@@ -1,6 +1,5 @@
 """What every study has: findings in words, figures, tables, and one way to save them."""
 
-import json
 import platform
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
@@ -13,6 +12,7 @@ from matplotlib.figure import Figure
 
 from rcrank import __version__
 from rcrank.files import MANIFEST, PathLike, atomic_folder
+from rcrank.json_codec import write_json
 from rcrank.report.csv import write_csv
 from rcrank.report.style import save_figure
 
@@ -59,8 +59,7 @@ class Study(ABC):
                     table.to_parquet(scratch / f"{name}.parquet", index=False)
                 elif isinstance(table, pd.DataFrame):
                     write_csv(table, scratch / f"{name}.csv")
-            text = json.dumps(self.manifest, indent=2, ensure_ascii=False, allow_nan=False)
-            (scratch / MANIFEST).write_text(text + "\n", encoding="utf-8")
+            write_json(scratch / MANIFEST, self.manifest)
             self._write(scratch)
             for name, figure in ({} if titles else self.plot()).items():
                 figure.suptitle("")

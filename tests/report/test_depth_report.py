@@ -3,7 +3,8 @@ import pandas as pd
 import pytest
 
 from rcrank.evaluation.summary import summarize
-from rcrank.report.depth import depth_figures, findings, write_depth_report
+from rcrank.report.depth import findings, write_depth_report
+from rcrank.report.depth_figures import depth_figures
 
 CANDIDATES = [("plain", 0), ("curriculum", 10), ("curriculum", 20), ("content-only", 40)]
 FACTS = {

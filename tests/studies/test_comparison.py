@@ -6,7 +6,7 @@ import pytest
 import rcrank
 from rcrank import InputError
 from rcrank.data.ranking_data import Split
-from rcrank.evaluation.views import Judge
+from rcrank.evaluation.views import Evaluator
 from rcrank.studies.candidates import Candidate
 from rcrank.studies.choice import weigh
 from rcrank.studies.frontier import BoostSearch, _lead
@@ -55,10 +55,10 @@ def test_a_method_wins_where_training_has_no_cold_row(split):
 def test_a_boost_does_not_spend_a_lead_that_may_not_last():
     data, random = toy(600), np.random.default_rng(0)
     cold = (data.X.clicks == 0).to_numpy()
-    judge = Judge(data, cold, ["ndcg@10"], ["overall", "mixed"])
+    evaluator = Evaluator(data, cold, ["ndcg@10"], ["overall", "mixed"])
     scores = [data.y + noise * random.normal(size=len(data)) for noise in (1.5, 1.0)]
     measures = [{"full": own, "hidden": own} for own in scores]
-    tried, scales = [Candidate("plain", "", {})] * 2, BoostSearch(judge, cold, True)
+    tried, scales = [Candidate("plain", "", {})] * 2, BoostSearch(evaluator, cold, True)
 
     def cost_of_boost(timed):
         boost = weigh(tried, measures, scales, 0.01, timed)[1].boost

@@ -10,8 +10,8 @@ from rcrank import TDRO, InputError
 from rcrank.data.splits import make_splits
 from rcrank.metrics import ndcg
 from rcrank.studies.depth import DepthStudy
-from rcrank.training.checkpoint import Checkpoints
 from rcrank.training.grower import Grower
+from rcrank.training.run import Callback
 from tests.toys import small, timed, toy
 
 DATA, TEST = timed(toy()), toy(seed=1)
@@ -86,7 +86,7 @@ def test_a_full_disk_loses_nothing_and_shows_no_half_result(tmp_path, grown, mon
             raise OSError(28, "No space left on device")
 
     with monkeypatch.context() as patch, pytest.raises(OSError, match="No space"):
-        patch.setattr(Checkpoints, "wants_run", lambda _: True)
+        patch.setattr(Callback, "wants_run", lambda _: True)
         patch.setattr(os, "fsync", fsync)
         sweep(ranker, depths=[7], out=tmp_path)
     assert all(path.name.startswith(".") for path in tmp_path.iterdir())
