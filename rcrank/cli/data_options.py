@@ -1,19 +1,22 @@
 """The options of every command that reads ranking data."""
 
 import re
+import textwrap
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
+from rcrank.data.reading import Reading
 from rcrank.errors import InputError
 
 DataPath = Annotated[
     Path,
     typer.Argument(
         metavar="DATA",
-        help="LETOR text, a CSV, TSV or Parquet table, a prepared folder, or MSLR's zip or folder.",
+        help="LETOR text; a CSV, JSON Lines or Parquet table, or a folder or glob of its pieces; "
+        "a prepared folder; or MSLR's zip or folder.",
     ),
 ]
 _MOST_IN_A_RANGE = 100_000
@@ -44,15 +47,14 @@ class Roles(Spelling):
     user: Annotated[str | None, _option("The user id; intervals then resample users.")] = None
     time: Annotated[str | None, _option("The time; splits then follow it.")] = None
     position: Annotated[str | None, _option("Where the row was shown; undoes click bias.")] = None
+    position_base: Annotated[int | None, _option("The number of the top position.", "0|1")] = None
     propensity: Annotated[str | None, _option("The chance that the row was looked at.")] = None
     drop: Annotated[list[str] | None, _option("Columns to ignore.", "COLS")] = None
 
     def keywords(self) -> dict[str, Any]:
         """The arguments for `rcrank.read`."""
-        return {
-            name: column_list(value) if isinstance(value, list) else value
-            for name, value in asdict(self).items()
-        }
+        given = asdict(self) | {"on_read": show_reading}
+        return {name: column_list(v) if isinstance(v, list) else v for name, v in given.items()}
 
 
 @dataclass(frozen=True)
@@ -60,9 +62,14 @@ class TrainingColumns(Roles):
     weight: Annotated[str | None, _option("A weight on the pairs that the row should win.")] = None
     features: Annotated[list[str] | None, _option("Use exactly these features.", "COLS")] = None
     keep: Annotated[
-        list[str] | None, _option("Features that look like ids, times or outcomes.", "COLS")
+        list[str] | None, _option("Use these although they look like ids or leaks.", "COLS")
     ] = None
     categorical: Annotated[list[str] | None, _option("Read these as categories.", "COLS")] = None
+
+
+def show_reading(source: str, reading: Reading) -> None:
+    """Say how a table was read, on stderr, so that a command's own output stays clean."""
+    typer.echo(f"Read {source}\n{textwrap.indent(str(reading), '  ')}", err=True)
 
 
 def column_list(given: list[str] | None, known: tuple[str, ...] = ()) -> list[str]:

@@ -12,6 +12,9 @@ import pandas as pd
 
 from rcrank.errors import InputError, suggest
 
+# The name of the column index of LETOR features, among which an id that is absent means 0.
+BY_LETOR_ID = "LETOR id"
+
 
 def as_frame(X: Any) -> pd.DataFrame:
     """A pandas view of a frame, array or sparse matrix. Bare columns are named x0, x1, ..."""
@@ -53,21 +56,26 @@ class Schema:
         found = (self._position(one, role) for one in (features if several else [features]))
         return tuple(dict.fromkeys(found))
 
-    def select(self, frame: pd.DataFrame) -> pd.DataFrame:
+    def select(self, frame: pd.DataFrame, source: str = "The data") -> pd.DataFrame:
         """These features of `frame`, in order. One that a LETOR file never mentions is 0."""
         if frame.columns.equals(self._index):
             return frame
-        frame = frame.set_axis(_unique_names(frame), axis=1)
-        missing = self._index.difference(frame.columns, sort=False).tolist()
-        if frame.attrs.get("omitted_is_zero"):
-            missing = [name for name in missing if not re.fullmatch(r"f\d+", name)]
-        if missing:
+        names = _unique_names(frame)
+        present = list(names)
+        if frame.columns.name == BY_LETOR_ID and (ids := _letor_ids(names)):
+            check_letor_ids(self.names, frame, source)
+            present += [f"f{n}" for n in _letor_ids(self.names) if not 0 < n <= max(ids)]
+        self.require(present, source)
+        return frame.set_axis(names, axis=1).reindex(columns=self._index, fill_value=0.0)
+
+    def require(self, present: Iterable[str], source: str) -> None:
+        """Refuse data that does not have all of these features."""
+        if missing := self._index.difference(list(present), sort=False).tolist():
             raise InputError(
-                f"The data lacks {len(missing)} of the model's features: "
+                f"{source} lacks {len(missing)} of the model's features: "
                 f"{', '.join(map(repr, missing[:8]))}. Columns are matched by name; add or "
                 "rename them."
             )
-        return frame.reindex(columns=self._index, fill_value=0.0)
 
     def encode(self, X: Any) -> np.ndarray:
         """A float32 or float64 matrix in this schema's order. It may be X's own memory."""
@@ -104,6 +112,15 @@ class Schema:
     def _label_indexes(self) -> dict[int, pd.Index]:
         return {position: pd.Index(labels) for position, labels in self.categories.items()}
 
+    @cached_property
+    def _spellings(self) -> dict[int, dict[str, int]]:
+        """Each label's code under its plainest spelling, where no other label shares that."""
+        found: dict[int, dict[str, int]] = {position: {} for position in self.categories}
+        for position, labels in self.categories.items():
+            for code, key in enumerate(map(_spelling, labels)):
+                found[position][key] = -1 if key in found[position] else code
+        return found
+
     def _position(self, feature: Any, role: str) -> int:
         if isinstance(feature, Integral) and not isinstance(feature, bool):
             if not 0 <= int(feature) < len(self.names):
@@ -137,13 +154,39 @@ class Schema:
         known = self._label_indexes[position]
         codes, labels = _factorize(column)
         places = known.get_indexer(labels)
-        if len(labels) and (places < 0).all():
-            # A file can spell as text what training held as numbers, and the reverse.
-            if pd.api.types.is_numeric_dtype(known):
-                places = known.get_indexer(pd.to_numeric(labels, errors="coerce"))
-            elif (spelled := known.astype(str)).is_unique:
-                places = spelled.get_indexer(labels.astype(str))
+        if (unknown := places < 0).any():
+            # One file may hold as 1234 or 1234.0 what another spells as "01234".
+            spelled = self._spellings[position]
+            places[unknown] = [spelled.get(_spelling(label), -1) for label in labels[unknown]]
+            if known.inferred_type == labels.inferred_type == "string":
+                places[unknown & labels.str.match(r"0\d")] = -1  # Zeros are lost, never gained.
         return np.append(np.where(places < 0, np.nan, places), np.nan)[codes]
+
+
+def check_letor_ids(trained: Iterable[str], frame: pd.DataFrame, source: str) -> None:
+    """Refuse LETOR features that count from 0 where training counted from 1, or the reverse."""
+    old, new = _letor_ids(trained), _letor_ids(frame.columns)
+    if old and new and (0 in new) != (0 in old):
+        shifted = max(new) < max(old) if 0 in new else max(new) > max(old)
+        if shifted:
+            raise InputError(
+                f"{source} has feature ids {min(new)} to {max(new)}, but the model was trained on "
+                f"{min(old)} to {max(old)}, so they do not line up. Number the features as in "
+                "training (scikit-learn writes them from 0 unless zero_based=False)."
+            )
+
+
+def _letor_ids(names: Iterable[str]) -> list[int]:
+    return [int(name[1:]) for name in map(str, names) if re.fullmatch(r"f\d+", name)]
+
+
+def _spelling(label: object) -> str:
+    """What 7, 7.0 and "007" have in common, as do True and "true"."""
+    text = str(label)
+    if text.lower() in ("true", "false"):
+        return str(int(text.lower() == "true"))
+    number = re.fullmatch(r"(-?)0*(\d+)(?:\.0*|(\.\d*?)0*)?", text)
+    return "".join(number.groups("")) if number else text
 
 
 def _native(X: Any) -> pd.DataFrame | np.ndarray:

@@ -1,6 +1,6 @@
 """The record of how a table was read."""
 
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 from rcrank.errors import InputError
@@ -64,7 +64,7 @@ class Reading:
     def from_dict(cls, stored: dict[str, Any]) -> "Reading":
         """The record that `to_dict` gave."""
         try:
-            found = cls(**stored | {"features": tuple(stored["features"])})
+            found = replace(cls(**stored), features=tuple(stored["features"]))
             texts = [*found.features, *found.roles.values(), *found.left_out.values()]
             texts += found.spelling.values()
             if all(isinstance(text, str) for text in texts) and found.position_base in (None, 0, 1):

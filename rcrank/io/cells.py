@@ -1,13 +1,11 @@
-"""What the text in a column means: numbers, ids or words.
+"""What the cells of a column mean: numbers, ids or words.
 
-Columns are pandas Series as `read_table` makes them: the index holds line numbers, and `attrs`
-the file's name and decimal mark, so that a refusal can say where it is.
+A column's index holds its lines and is named as in "log.csv, line", so a refusal can say where.
 """
 
 import re
 import unicodedata
-from collections.abc import Iterable
-from typing import Any, NoReturn
+from typing import NoReturn
 
 import numpy as np
 import pandas as pd
@@ -20,7 +18,6 @@ from rcrank.errors import InputError
 # Among numbers. Among words, "NA" may be Namibia and "None" a category.
 MISSING = ("", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "none", "\\n", "?", "-")
 _TRUTHS = {"true": "1", "false": "0", "yes": "1", "no": "0"}
-
 _SPACE = "[ \u00a0\u202f'’]"
 _STYLES = {
     mark: rf"^[-+−]?(([1-9]\d{{0,2}}(({group}|{_SPACE})\d{{3}})+|\d+)([{mark}]\d*)?|[{mark}]\d+)"
@@ -28,23 +25,32 @@ _STYLES = {
     for mark, group in ((".", ","), (",", r"\."))
 }
 _AMOUNT = r"^-?[$€£¥₹] ?-?[\d.,]+$|^-?[\d.,]+ ?[%$€£¥₹]$|^-?[\d.,]+ \pL{1,4}$|^-?\d+[.,]\d+\pL+$"
-_SAMPLE = 2000
+_DOUBT = (
+    "whose mark may set off decimals or thousands. Give the decimal mark with "
+    "--decimal . or --decimal , (decimal= in Python)."
+)
 _NOT_NUMBERS = (
     "Correct or empty the cell. If the column holds no numbers, name it with --drop or "
     "--categorical (for a catalogue, --categories); Python takes the same names."
 )
 
 
+def source_of(table: pd.DataFrame | pd.Series) -> str:
+    return str(table.index.name).rpartition(", ")[0] or "The table"
+
+
+def place(table: pd.DataFrame | pd.Series, row: int) -> str:
+    if str(table.index.name).endswith((", line", ", row")):
+        return f"{table.index.name} {table.index[row]}"
+    return f"Row {row} (counting from 0)"
+
+
 def refuse(column: pd.Series, bad: Mask, cause: str) -> NoReturn:
     """Raise for the first cell under `bad`, with its place and its value."""
-    row = int(np.argmax(bad))
-    place = f"Row {row} (counting from 0)"
-    if column.index.name in ("line", "row") and "source" in column.attrs:
-        place = f"{column.attrs['source']}, {column.index.name} {column.index[row]}"
-    value = column.iloc[row]
+    value = column.iloc[row := int(np.argmax(bad))]
     shown = "empty" if pd.isna(value) is True else repr(str(value)[:60])
     others = f" ({bad.sum():,} such rows)" if bad.sum() > 1 else ""
-    raise InputError(f"{place}: {column.name} is {shown}{others}, {cause}")
+    raise InputError(f"{place(column, row)}: {column.name} is {shown}{others}, {cause}")
 
 
 def is_text(column: pd.Series) -> bool:
@@ -53,11 +59,20 @@ def is_text(column: pd.Series) -> bool:
     return pd.api.types.is_string_dtype(column.dtype)
 
 
-def decimal_mark(cells: Iterable[str]) -> set[str]:
-    """The decimal marks that these cells prove: 12,5 proves a comma, and 1,234 nothing."""
-    text = pa.array(list(cells), pa.string())
-    point, comma = (matches(text, style) for style in _STYLES.values())
-    return {mark for mark, proof in ((".", point & ~comma), (",", comma & ~point)) if proof.any()}
+def settle_marks(frame: pd.DataFrame, decimal: str | None, *, semicolons: bool) -> None:
+    """Respell columns of numbers such as 1,234, by the decimal mark that other cells prove."""
+    sample = pa.concat_arrays([_arrow(column[:200]) for _, column in frame.items()])
+    point, comma = (_fit(sample, style).reshape(frame.shape[1], -1) for style in _STYLES.values())
+    proved = [m for m, proof in ((".", point > comma), (",", comma > point)) if proof.any()]
+    decimal = decimal or (proved[0] if len(proved) == 1 else None)
+    for name in frame.columns[(point & comma).all(axis=1)]:
+        marked = _matches(text := _arrow(frame[name]), "[.,]")
+        if marked.any() and all(_fit(text, style).all() for style in _STYLES.values()):
+            if decimal:  # A space can only part thousands, and it leaves lists of ids readable.
+                text = pc.replace_substring(text, "," if decimal == "." else ".", " ")
+                frame[name] = pc.replace_substring(text, ",", ".").to_pandas().array
+            elif semicolons and not proved:  # They suggest a decimal comma: 1.234 needs proof.
+                refuse(frame[name], marked, _DOUBT)
 
 
 def typed(column: pd.Series) -> pd.Series:
@@ -67,52 +82,72 @@ def typed(column: pd.Series) -> pd.Series:
     """
     if not is_text(column):
         return column
-    text = _arrow(column)
-    sample = _blank_missing(pc.drop_null(text[:: max(1, len(text) // _SAMPLE)])).drop_null()
-    if len(sample) == 0:
-        sample = _blank_missing(text).drop_null()
-    if len(sample) and matches(sample, "^(?i:true|false)$").mean() >= 0.5:
-        numbers = to_numbers(column, _NOT_NUMBERS)
-        return _like(column, numbers if np.isnan(numbers).any() else numbers.astype(bool))
-    if len(sample) and matches(sample, "|".join([*_STYLES.values(), _AMOUNT])).mean() < 0.5:
+    if (values := _integers(text := _arrow(column))) is not None:
+        return pd.Series(values, column.index, name=column.name, copy=False)
+    if (plain := cast(text, pa.float64())) is not None:
+        values = plain.to_numpy(zero_copy_only=False)
+        if (values > np.floor(values)).any():
+            return pd.Series(values, column.index, name=column.name, copy=False)
+    filled = _blank_missing(text).drop_null()
+    sample = filled[:: max(1, len(filled) // 2000)]
+    truths = 2 * _matches(sample, "^(?i:true|false)$").sum() >= len(sample) > 0
+    numeric = 2 * _matches(sample, "|".join([*_STYLES.values(), _AMOUNT])).sum() >= len(sample)
+    if not (truths or numeric):
         return to_words(column)
-    if matches(sample, r"^-?\d+$").all():
-        if (whole := _integers(text)) is not None:
-            return _like(column, whole)
-        filled = _blank_missing(text).drop_null()
-        if matches(filled, r"^-?\d+$").all() and matches(filled, r"^0\d|\d{16}").any():
-            return _like(column, _blank_missing(text).to_pandas().array)
-    return _like(column, to_numbers(column, _NOT_NUMBERS))
+    if _matches(filled, r"^0\d|\d{16}").any() and _matches(filled, r"^-?\d+$").all():
+        return pd.Series(_blank_missing(text).to_pandas().array, column.index, name=column.name)
+    numbers = pd.Series(to_numbers(column, _NOT_NUMBERS), column.index, name=column.name)
+    return numbers.astype(bool) if truths and not numbers.hasnans else numbers
 
 
 def to_numbers(column: pd.Series, remedy: str = "Correct the cell.") -> Floats:
     """Floats, NaN where missing. A cell that is no number is refused."""
     if column.dtype.kind in "biuf":
         return column.to_numpy(dtype=np.float64, na_value=np.nan)
-    text = _arrow(column)
-    mark = column.attrs.get("decimal")
-    if mark in (".", None) and (plain := cast(text, pa.float64())) is not None:
+    if (plain := cast(text := _arrow(column), pa.float64())) is not None:
         return plain.to_numpy(zero_copy_only=False)
-    text = _blank_missing(text)
     truth = pc.index_in(pc.ascii_lower(text), pa.array(list(_TRUTHS), text.type))
-    text = pc.coalesce(pa.array(list(_TRUTHS.values()), text.type).take(truth), text)
-    filled = pc.is_valid(text).to_numpy(zero_copy_only=False)
-    misfits = {style: filled & ~matches(text, pattern) for style, pattern in _STYLES.items()}
-    best = min(misfits, key=lambda style: (misfits[style].sum(), style != mark))
-    if misfits[best].any():
-        refuse(column, misfits[best], f"which is not a plain number. {remedy}")
-    if mark not in _STYLES and not any(misfit.any() for misfit in misfits.values()):
-        doubtful = matches(text, "[.,]" if mark else ",")
-        if doubtful.any():
-            refuse(
-                column,
-                doubtful,
-                "whose mark may set off decimals or thousands. Give the decimal mark with "
-                "--decimal . or --decimal , (decimal= in Python).",
-            )
-    text = pc.replace_substring_regex(text, f"{_SPACE}|[{',' if best == '.' else '.'}]", "")
+    text = pc.coalesce(
+        pa.array(list(_TRUTHS.values()), text.type).take(truth), _blank_missing(text)
+    )
+    point, comma = (_fit(text, style) for style in _STYLES.values())
+    fits, thousands = (point, ",") if point.sum() >= comma.sum() else (comma, ".")
+    if not fits.all():
+        refuse(column, ~fits, f"which is not a plain number. {remedy}")
+    if point.all() and comma.all() and (doubtful := _matches(text, ",")).any():
+        refuse(column, doubtful, _DOUBT)
+    text = pc.replace_substring_regex(text, f"{_SPACE}|[{thousands}]", "")
     text = pc.replace_substring(pc.replace_substring(text, ",", "."), "−", "-")
     return text.cast(pa.float64()).to_numpy(zero_copy_only=False)
+
+
+def to_amounts(column: pd.Series, remedy: str) -> Floats:
+    """Finite numbers, 0 or more, as labels, positions and weights are."""
+    numbers = np.array(to_numbers(column))
+    if (bad := ~(np.isfinite(numbers) & (numbers >= 0))).any():
+        refuse(column, bad, f"but must be a number, 0 or more. {remedy}")
+    return numbers
+
+
+def to_labels(column: pd.Series) -> Floats:
+    return to_amounts(column, "Give every row a grade, with 0 for not relevant.")
+
+
+def to_weights(column: pd.Series) -> Floats:
+    return to_amounts(column, "Use 1 for an ordinary row.")
+
+
+def to_positions(column: pd.Series, base: int | None = None) -> tuple[Floats, int]:
+    """Positions with 1 at the top, and the file's own base: 0 if `base` or any cell is 0."""
+    positions = to_amounts(column, "Give the place at which the row was shown.")
+    return (positions + 1, 0) if base == 0 or positions.min() == 0 else (positions, 1)
+
+
+def to_propensities(column: pd.Series) -> Floats:
+    chances = to_numbers(column)
+    if (bad := ~((chances > 0) & (chances <= 1))).any():
+        refuse(column, bad, "but the chance of being seen is above 0 and at most 1. Correct it.")
+    return chances
 
 
 def to_words(column: pd.Series) -> pd.Series:
@@ -120,27 +155,20 @@ def to_words(column: pd.Series) -> pd.Series:
     text = _arrow(column)
     if not pc.all(pc.string_is_ascii(text), min_count=0).as_py():
         coded = text.dictionary_encode()
-        words = [clean(word) for word in coded.dictionary.to_pylist()]
-        text = pa.array(words, text.type).take(coded.indices)
-    if pc.any(pc.ends_with(text, ".0")).as_py():
-        filled = _blank_missing(text).drop_null()
-        if matches(filled, r"^-?\d+(\.0)?$").all():
-            text = pc.replace_substring(text, ".0", "")
-    return _like(column, text.to_pandas().array)
+        text = pa.array(map(clean, coded.dictionary.to_pylist()), text.type).take(coded.indices)
+    if pc.any(pc.ends_with(text, ".0")).as_py() and _fit(text, r"^-?\d+(\.0)?$").all():
+        text = pc.replace_substring(text, ".0", "")
+    return pd.Series(text.to_pandas().array, column.index, name=column.name, copy=False)
 
 
 def to_ids(column: pd.Series) -> np.ndarray:
     """Integers where that keeps every id's spelling, otherwise text. None may be missing."""
-    missing = missing_ids(column)
-    if missing.any():
+    if (missing := missing_ids(column)).any():
         refuse(column, missing, "but every row needs an id. Fill it in, or delete the row.")
-    if column.dtype.kind in "iu":
-        return column.to_numpy()
-    whole = _integers(_arrow(column))
+    whole = column.to_numpy() if column.dtype.kind in "iu" else _integers(_arrow(column))
     if whole is None:
         column = to_words(column)
-        rounded = matches(_arrow(column), r"^\d\.\d+[eE]\+\d\d$")
-        if rounded.any():
+        if (rounded := _matches(_arrow(column), r"^\d\.\d+[eE]\+\d\d$")).any():
             refuse(column, rounded, "an id that was rounded as a number. Export the ids as text.")
         whole = _integers(_arrow(column))
     if whole is not None:
@@ -150,20 +178,12 @@ def to_ids(column: pd.Series) -> np.ndarray:
 
 
 def missing_ids(column: pd.Series) -> Mask:
-    missing = column.isna().to_numpy()
-    return (
-        missing | column.isin(["NA", "NaN", "nan", "#N/A"]).to_numpy()
-        if is_text(column)
-        else missing
-    )
+    spelled = is_text(column) and column.isin(["NA", "NaN", "nan", "#N/A"]).to_numpy()
+    return column.isna().to_numpy() | spelled
 
 
 def clean(word: str) -> str:
     return unicodedata.normalize("NFC", re.sub("[\u00a0\u202f]", " ", word)).strip()
-
-
-def matches(text: pa.Array, pattern: str) -> Mask:
-    return pc.match_substring_regex(text, pattern).fill_null(False).to_numpy(zero_copy_only=False)
 
 
 def cast(text: pa.Array, kind: pa.DataType) -> pa.Array | None:
@@ -175,9 +195,19 @@ def cast(text: pa.Array, kind: pa.DataType) -> pa.Array | None:
         return None
 
 
+def _matches(text: pa.Array, pattern: str) -> Mask:
+    return pc.match_substring_regex(text, pattern).fill_null(False).to_numpy(zero_copy_only=False)
+
+
+def _fit(text: pa.Array, pattern: str) -> Mask:
+    """Which cells match, or are missing."""
+    fits = pc.match_substring_regex(_blank_missing(text), pattern)
+    return fits.fill_null(True).to_numpy(zero_copy_only=False)
+
+
 def _arrow(column: pd.Series) -> pa.Array:
     try:
-        text = pa.array(column, from_pandas=True).cast(pa.large_string())
+        text = pa.array(column.array, from_pandas=True).cast(pa.large_string())
     except pa.ArrowException:
         text = pa.array(column.map(str, na_action="ignore"), pa.large_string(), from_pandas=True)
     return text.combine_chunks() if isinstance(text, pa.ChunkedArray) else text
@@ -192,9 +222,3 @@ def _integers(text: pa.Array) -> np.ndarray | None:
     if whole is None or not whole.cast(text.type).equals(text):
         return None
     return whole.to_numpy(zero_copy_only=False, writable=True)
-
-
-def _like(column: pd.Series, values: Any) -> pd.Series:
-    made = pd.Series(values, column.index, name=column.name, copy=False)
-    made.attrs = column.attrs
-    return made

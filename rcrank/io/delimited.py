@@ -1,10 +1,11 @@
-"""Split delimited text into cells: find the separator and the header, then let Arrow parse."""
+"""Find where a table starts in delimited text, and let Arrow split it into cells."""
 
 import csv
 import io
 import re
 from collections import Counter
-from dataclasses import dataclass
+from contextlib import suppress
+from itertools import islice
 
 import numpy as np
 import pandas as pd
@@ -13,127 +14,91 @@ import pyarrow.compute as pc
 from pyarrow import csv as arrow_csv
 
 from rcrank.errors import InputError
-from rcrank.io.cells import MISSING, clean, decimal_mark
-from rcrank.io.sources import MAX_LINE_BYTES, Source
+from rcrank.io.cells import MISSING, clean
+from rcrank.io.sources import MAX_LINE_BYTES, DataFile
 
 MAX_COLUMNS = 100_000
-
-# Arrow splits on one character, so "::" is replaced by this one.
-_UNIT = "\x1f"
-_SEPARATORS = (_UNIT, "\t", ";", ",", "|")
-_SAMPLE_ROWS = 200
+_UNIT = "\x1f"  # Arrow splits on one character, so this one stands in for "::".
+_BLANKS = pa.array(["", "NULL", "\\N"], pa.large_string())
 _FIGURES = re.compile(r"[-+]?\.?\d[-+\d.,:/ TZeE]*")
-_TOTAL = re.compile(r"(grand |sub)?totals?:?|sum:?", re.IGNORECASE)
+_TOTAL = re.compile(r"(?i)(grand |sub)?totals?:?|sum:?")
 
 Rows = list[tuple[int, list[str]]]  # The line on which each row starts, and its cells.
 
 
-@dataclass(frozen=True)
-class _Layout:
-    separator: str
-    names: list[str]
-    first_line: int
-    decimal: str | None
-
-
-def read_cells(source: Source, *, header: bool | None, encoding: str) -> pd.DataFrame:
-    """Every cell as trimmed text, indexed by line number."""
-    text = bytearray()
-    for block in source.blocks(encoding):
-        text += block
-    layout = _find_layout(source, text, header)
-    if layout.separator == _UNIT:
-        text = text.replace(b"::", _UNIT.encode())
-    else:
-        text = _trim_before_quotes(text, layout.separator)
-    table, lines = _split(source, text, layout)
-    del text
-    columns, filled = table.columns, np.zeros(len(table), bool)
-    del table
-    blanks = pa.array(["", "NULL", "\\N"], pa.large_string())
-    for position, cells in enumerate(columns):
+def read_cells(file: DataFile, text: bytes, header: bool | None) -> tuple[pa.Table, pd.Index, str]:
+    """Every cell of this UTF-8 text, trimmed; the line of each row; and the separator."""
+    text = text.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in text else text
+    text += b"" if text.endswith(b"\n") else b"\n"
+    separator, names, first_line = _layout(file, text, header)
+    start = len(b"".join(islice(io.BytesIO(text), first_line - 1)))
+    if separator == _UNIT:
+        text = text[:start] + text[start:].replace(b"::", _UNIT.encode())
+    quoted = separator != _UNIT and text.find(b'"', start) >= 0
+    if quoted and separator != " " and f'{separator} "'.encode() in text:
+        # Arrow sees a quote only at the very start of a cell.
+        cell = rb'(?<![^%b\n]) *+("(?:[^"]++|"")*+")' % re.escape(separator).encode()
+        text = text[:start] + re.sub(cell, rb"\1", text[start:])
+    breaks, stray = _quoted_breaks(text, start, separator, len(names)) if quoted else (False, None)
+    if stray is not None and separator != "\t":  # Many programs write tabs with no quoting at all.
+        raise InputError(
+            f"{file}, line {len(text[: stray + 1].splitlines())}: a cell opens with a quote "
+            '(") that does not close it. Put the cell in quotes, and double each quote in it.'
+        )
+    parse = arrow_csv.ParseOptions(delimiter=separator, ignore_empty_lines=False)
+    parse.quote_char, parse.newlines_in_values = quoted and stray is None and '"', breaks
+    body = pa.py_buffer(text)[min(start, len(text) - 1) :]
+    columns, lines = _split(file, body, parse, len(names), first_line)
+    filled = np.zeros(len(lines), bool)
+    for place, cells in enumerate(columns):
         cells = pc.utf8_trim_whitespace(cells)
-        blank = pc.is_in(cells, blanks)
-        columns[position] = pc.if_else(blank, None, cells) if pc.any(blank).as_py() else cells
+        blank = pc.is_in(cells, _BLANKS)
+        columns[place] = pc.if_else(blank, None, cells) if pc.any(blank).as_py() else cells
         filled |= ~blank.to_numpy()
-    named = {}
-    for position, (name, cells) in enumerate(zip(layout.names, columns, strict=True)):
-        if name in named:
-            raise InputError(f"{source}: the column {name!r} appears twice. Rename one.")
-        if name or cells.null_count < len(cells):
-            named[name or f"Unnamed: {position}"] = cells
-    if not filled.any():
-        raise InputError(f"{source} has a header but no rows. Export it again, with its data.")
-    table = pa.table(named)
+    used = [n for n, name in enumerate(names) if name or columns[n].null_count < len(lines)]
+    table = pa.table([columns[n] for n in used], [names[n] or f"Unnamed: {n}" for n in used])
     if not filled.all():
         table, lines = table.filter(filled), lines[filled]
-    _refuse_totals(source, table, lines[-1])
-    frame = table.to_pandas().set_axis(lines.rename("line"))
-    frame.attrs = {"source": str(source), "decimal": layout.decimal}
-    return frame
+    for cells in islice((c for c in table.columns if len(c) and c[-1].is_valid), 1):
+        if _TOTAL.fullmatch(cells[-1].as_py()) and pc.sum(pc.equal(cells, cells[-1])).as_py() == 1:
+            raise InputError(f"{file}, line {lines[-1]}: this is a row of totals. Delete it.")
+    return table, lines, separator
 
 
-def _trim_before_quotes(text: bytearray, separator: str) -> bytearray:
-    """Turn `a, "b, c"` into `a,"b, c"`: Arrow sees a quote only at the very start of a cell."""
-    if separator == " " or f'{separator} "'.encode() not in text:
-        return text
-    quoted_cell = rb'(?<![^%b\r\n]) *+("(?:[^"]++|"")*+")' % re.escape(separator).encode()
-    return bytearray(re.sub(quoted_cell, rb"\1", text))
-
-
-def _find_layout(source: Source, text: bytearray, header: bool | None) -> _Layout:
-    lines = [line.decode(errors="ignore") for line in text[: 4 << 20].splitlines()[:_SAMPLE_ROWS]]
-    samples = {separator: _sample(lines, separator) for separator in _SEPARATORS}
+def _layout(file: DataFile, text: bytes, header: bool | None) -> tuple[str, list[str], int]:
+    """The separator, the names of the columns, and the line of the first row."""
+    head = b"".join(islice(io.BytesIO(text[: 4 << 20]), 200)).decode(errors="ignore")
+    samples = {separator: _sample(head, separator) for separator in f"{_UNIT}\t;,|"}
     separator = max(samples, key=lambda candidate: _fit(samples[candidate]))
-    rows = samples[separator]
-    if not rows:
-        raise InputError(f"{source} is empty. Export it again, with its data.")
-    if _width(rows) == 1:
-        spaced = _sample(lines, " ")
+    if _width(rows := samples[separator]) == 1:
+        spaced = _sample(head, " ")
         separator, rows = (" ", spaced) if _fit(spaced)[2] == 1 else (",", samples[","])
-    width = _width(rows)
-    if width > MAX_COLUMNS:
-        raise InputError(
-            f"{source} has {width:,} columns, over the limit of {MAX_COLUMNS:,}. Keep fewer."
-        )
+    if not rows:
+        raise InputError(f"{file} is empty. Export it again, with its data.")
+    if (width := _width(rows)) > MAX_COLUMNS:
+        raise InputError(f"{file} has {width:,} columns, over the limit of {MAX_COLUMNS:,}.")
     # A title or a note above the table is narrower than the table, or mostly empty.
-    full = [n for n, (_, cells) in enumerate(rows) if len(cells) == width]
-    most = max(sum(map(bool, rows[n][1])) for n in full)
-    top = next(n for n in full if sum(map(bool, rows[n][1])) > most / 2 or rows[n][1][-1])
-    below = [rows[n][1] for n in full if n > top]
-    if _is_header(rows[top][1], below) if header is None else header:
-        names = [clean(name) for name in rows[top][1]]
-        names[0] = names[0].removeprefix("# ") if width > 1 else names[0]
-        first_line = rows[top][0] + 1 + sum(name.count("\n") for name in rows[top][1])
-    else:
-        names = [str(number + 1) for number in range(width)]
-        first_line, cells = next(
-            row for row in rows if sum(map(bool, row[1])) > 1 or row is rows[top]
-        )
-        if len(cells) != width:
-            raise _ragged(source, first_line, len(cells), width)
-    marks = decimal_mark(cell for _, cells in rows[top:] for cell in cells)
-    # Semicolons suggest a decimal comma, so there 1.234 needs proof as much as 1,234 does.
-    unproved = "?" if separator == ";" and not marks else None
-    return _Layout(separator, names, first_line, marks.pop() if len(marks) == 1 else unproved)
+    full = [(line, cells) for line, cells in rows if len(cells) == width]
+    most = max(width - cells.count("") for _, cells in full)
+    line, top = next(row for row in full if width - row[1].count("") > most / 2 or row[1][-1])
+    if _is_header(top, [cells for at, cells in full if at > line]) if header is None else header:
+        names = [clean(top[0]).removeprefix("# "), *map(clean, top[1:])]
+        return separator, names, line + 1 + "".join(top).count("\n")
+    line = next(at for at, cells in rows if sum(map(bool, cells)) > 1 or at == line)
+    return separator, [str(number + 1) for number in range(width)], line
 
 
-def _sample(lines: list[str], separator: str) -> Rows:
-    text = io.StringIO("\n".join(lines).replace("::", _UNIT if separator == _UNIT else "::"))
+def _sample(head: str, separator: str) -> Rows:
+    text, quote = (head.replace("::", _UNIT), None) if separator == _UNIT else (head, '"')
     reader = csv.reader(
-        text,
-        delimiter=separator,
-        quotechar=None if separator == _UNIT else '"',
-        skipinitialspace=separator != " ",
+        io.StringIO(text), delimiter=separator, quotechar=quote, skipinitialspace=separator != " "
     )
     rows, line = [], 1
-    try:
+    with suppress(csv.Error):  # A huge cell ends the sample; the rows before it are enough.
         for cells in reader:
-            if any(trimmed := [cell.strip() for cell in cells]):
+            if any(trimmed := list(map(str.strip, cells))):
                 rows.append((line, trimmed))
             line = reader.line_num + 1
-    except csv.Error:
-        pass  # A huge cell ends the sample; the rows before it are enough.
     return rows
 
 
@@ -145,110 +110,73 @@ def _width(rows: Rows) -> int:
 def _fit(rows: Rows) -> tuple[bool, bool, float]:
     """How well a separator does: it splits at all, it splits the first row too, and how evenly."""
     width = _width(rows)
-    if width == 1:
-        return False, False, 0.0
     even = [len(cells) == width for _, cells in rows]
-    return True, even[0], sum(even) / len(even)
+    return (True, even[0], sum(even) / len(even)) if width > 1 else (False, False, 0.0)
 
 
 def _is_header(first: list[str], below: list[list[str]]) -> bool:
-    for position, name in enumerate(first):
-        cells = [row[position] for row in below if row[position].lower() not in MISSING]
-        worded = name.lower() not in MISSING and not _FIGURES.fullmatch(name)
-        if worded and cells and all(map(_FIGURES.fullmatch, cells)):
-            return True
-    if any(map(_FIGURES.fullmatch, first)):
-        return False
+    for place, name in enumerate(first):
+        if name.lower() not in MISSING and not _FIGURES.fullmatch(name):
+            cells = [row[place] for row in below if row[place].lower() not in MISSING]
+            if cells and all(map(_FIGURES.fullmatch, cells)):
+                return True
     # Ids such as B001 above B002 are data.
     shapes = [re.sub(r"\d+", "0", row[0]) for row in (first, *below[:1])]
-    return not (below and "0" in shapes[0] and shapes[0] == shapes[1])
+    numbered = below and "0" in shapes[0] and shapes[0] == shapes[1]
+    return not (numbered or any(map(_FIGURES.fullmatch, first)))
 
 
-def _split(source: Source, text: bytearray, layout: _Layout) -> tuple[pa.Table, pd.Index]:
-    """The cells, and the line on which each row starts."""
-    start = 0
-    for _, end in zip(range(layout.first_line - 1), re.finditer(rb"\r\n?|\n", text), strict=False):
-        start = end.end()
-    body = pa.py_buffer(text)[start:] if start < len(text) else pa.py_buffer(b"\n")
-    quoted = layout.separator != _UNIT and text.find(b'"', start) >= 0
-    keys = [str(position) for position in range(len(layout.names))]
+def _quoted_breaks(text: bytes, start: int, separator: str, width: int) -> tuple[bool, int | None]:
+    """Whether cells hold line breaks, and where a stray quote would swallow the rows after it."""
+    mark = separator.encode()
+    edge = re.escape(mark) + rb"\n"
+    # Skip quotes inside a cell, and cells that close on their own line.
+    plain = rb'(?:[^"]++|(?<![%b])"|"(?:[^"\n]++|"")*+"(?= *[%b])|"[^"%b]*+"[^%b]*+)*+'
+    skip = re.compile(plain % ((edge,) * 4) + rb'("(?:[^"]++|"")*+"(?= *[%b]))?' % edge)
+    swallows = {}
+    while (found := skip.match(text, start)) and found[1]:
+        start = found.end()
+        lines = text[text.rfind(b"\n", 0, found.start(1)) + 1 : text.find(b"\n", start)]
+        rows = (re.sub(rb'"[^"]*"', b"", line) for line in lines.split(b"\n") if line.strip())
+        swallows[found.start(1)] = width > 1 and all(row.count(mark) == width - 1 for row in rows)
+    if found and found.end() < len(text):
+        return False, found.end()
+    strays = [at for at, whole_rows in swallows.items() if whole_rows]
+    # A true cell of several lines seldom looks like whole rows.
+    return (False, strays[0]) if 2 * len(strays) > len(swallows) else (bool(swallows), None)
+
+
+def _split(
+    file: DataFile, body: pa.Buffer, parse: arrow_csv.ParseOptions, width: int, first_line: int
+) -> tuple[list[pa.ChunkedArray], pd.Index]:
+    """The columns, and the line on which each row starts."""
     odd: list[arrow_csv.InvalidRow] = []
 
     def set_aside(row: arrow_csv.InvalidRow) -> str:
         odd.append(row)
-        return "error" if row.text.replace(layout.separator, "").strip() else "skip"
+        return "error" if row.text.replace(parse.delimiter, "").strip() else "skip"
 
-    def parse(*, careful: bool) -> pa.Table:
-        return arrow_csv.read_csv(
-            body,
-            # Arrow numbers odd rows only on one thread.
-            arrow_csv.ReadOptions(
-                use_threads=not careful, block_size=2 * MAX_LINE_BYTES, column_names=keys
-            ),
-            arrow_csv.ParseOptions(
-                delimiter=layout.separator,
-                quote_char=quoted and '"',
-                newlines_in_values=quoted,
-                ignore_empty_lines=False,
-                invalid_row_handler=set_aside if careful else None,
-            ),
-            arrow_csv.ConvertOptions(
-                check_utf8=False, column_types=dict.fromkeys(keys, pa.large_string())
-            ),
-        )
-
-    if quoted:
-        _refuse_broken_quotes(source, text, start, layout)
-    try:
-        table = parse(careful=False)
-    except pa.ArrowInvalid:
-        try:
-            table = parse(careful=True)
-        except pa.ArrowInvalid as error:
-            if not odd:
-                raise InputError(f"{source} cannot be read as a table: {error}") from None
-            found = text.find(odd[-1].text.encode() + b"\n", start) if quoted else -1
-            line = (
-                text.count(b"\n", 0, found) + 1
-                if found >= 0
-                else layout.first_line + odd[-1].number - 1
-            )
-            raise _ragged(source, line, odd[-1].actual_columns, len(keys)) from None
-    lines: pd.Index = pd.RangeIndex(layout.first_line, layout.first_line + len(table) + len(odd))
-    if odd:
-        lines = lines.delete([row.number - 1 for row in odd])
-    if quoted and text.count(b"\n", start) > len(table) + len(odd):
-        breaks = sum(pc.count_substring(cells, "\n").to_numpy() for cells in table.columns)
-        lines = lines + (np.cumsum(breaks) - breaks)
-    return table, lines
-
-
-def _refuse_broken_quotes(source: Source, text: bytearray, start: int, layout: _Layout) -> None:
-    """A quote left open would silently swallow the rows up to the next one."""
-    edge = re.escape(layout.separator).encode() + rb"\r\n"
-    # A quote inside a cell is a plain character; one that opens a cell must also close it.
-    sound = rb'(?:[^"]++|(?<![%b])"|"(?:[^"]++|"")*+"(?= *[%b])|"[^"%b]*+"[^%b]*+)*+' % (
-        (edge,) * 4
-    )
-    stop = re.compile(sound).match(text, start).end()  # type: ignore[union-attr]
-    if stop < len(text):
-        line = len(text[: stop + 1].splitlines())
+    keys = dict.fromkeys(map(str, range(width)), pa.large_string())
+    convert = arrow_csv.ConvertOptions(check_utf8=False, column_types=keys)
+    layout = arrow_csv.ReadOptions(block_size=2 * MAX_LINE_BYTES, column_names=list(keys))
+    for threads in (True, False):  # Arrow numbers the odd rows only on one thread.
+        layout.use_threads = threads
+        with suppress(pa.ArrowInvalid):
+            columns = arrow_csv.read_csv(body, layout, parse, convert).columns
+            break
+        parse.invalid_row_handler = set_aside
+    else:
+        if not odd:
+            raise InputError(f"{file} cannot be read as a table. Export it again.")
+        before = body.to_pybytes().partition(f"{odd[-1].text}\n".encode())[0].count(b"\n")
         raise InputError(
-            f'{source}, line {line}: a cell opens with a quote (") that does not close it. '
-            "Put the whole cell in quotes, and double each quote inside it."
+            f"{file}, line {first_line + max(before, odd[-1].number - 1)}: the row has "
+            f"{odd[-1].actual_columns} cells, but the others have {width}. Complete or delete it, "
+            "and put quotes around any cell that holds the separator."
         )
-
-
-def _refuse_totals(source: Source, table: pa.Table, line: int) -> None:
-    for cells in table.columns:
-        if (last := cells[-1].as_py()) is not None:
-            if _TOTAL.fullmatch(last) and pc.sum(pc.equal(cells, last)).as_py() == 1:
-                raise InputError(f"{source}, line {line}: this is a row of totals. Delete it.")
-            return
-
-
-def _ragged(source: Source, line: int, found: int, width: int) -> InputError:
-    return InputError(
-        f"{source}, line {line}: the row has {found} cells, but the others have {width}. Complete "
-        "or delete it, and put quotes around any cell that holds the separator."
-    )
+    lines: pd.Index = pd.RangeIndex(first_line, first_line + len(columns[0]) + len(odd))
+    lines = lines.delete([row.number - 1 for row in odd])
+    if parse.newlines_in_values:
+        breaks = sum(pc.count_substring(cells, "\n").to_numpy() for cells in columns)
+        lines += np.cumsum(breaks) - breaks
+    return columns, lines

@@ -2,6 +2,8 @@
 
 import json
 import math
+from collections import Counter
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -11,77 +13,95 @@ import pandas as pd
 from rcrank.data.ranking_data import ROW_FIELDS, RankingData, Split
 from rcrank.errors import InputError
 from rcrank.files import PathLike
-from rcrank.io.sources import Source
-from rcrank.io.tables import read_parquet
+from rcrank.io.sources import DataFile
+from rcrank.io.tables import load_table
 
 DESCRIPTION = "dataset.json"
-_VERSION = 1
-_PART_LISTS = (["train", "valid", "test"], ["train", "test"])
+_VERSION = 2
 
 
 def write_split(split: Split, folder: PathLike) -> None:
-    """Write the parts into `folder`, which the caller has from `atomic_folder`."""
-    folder = Path(folder)
-    folder.mkdir(parents=True, exist_ok=True)
-    features = [str(name) for name in split.train.X.columns]
+    """Write one file for each part into `folder`, which the caller has from `atomic_folder`."""
+    parts = {part: data for part, data in split._asdict().items() if data is not None}
+    for part, data in parts.items():
+        _write_rows(data, Path(folder, f"{part}.parquet"))
+    _describe(folder, split.train, list(parts))
+
+
+def write_pieces(pieces: Iterable[tuple[str, RankingData]], folder: PathLike) -> None:
+    """As `write_split`, for parts that come in pieces. One piece is in memory at a time."""
+    counts: Counter[str] = Counter()
+    for part, data in pieces:
+        _write_rows(data, Path(folder, part, f"part-{counts[part]:05}.parquet"))
+        counts[part] += 1
+    _describe(folder, data, [part for part in Split._fields if counts[part]], pieces=counts)
+
+
+def _columns(data: RankingData) -> dict[str, str]:
     columns = {}
     for field in dict.fromkeys(("qid", "y", "item", "time", *ROW_FIELDS)):
         name = "label" if field == "y" else field
-        while name in features:  # A feature may be called "weight".
+        while name in data.X:  # A feature may be called "weight".
             name = f"_{name}"
-        if getattr(split.train, field) is not None:
-            columns[field] = name
-    parts = {part: data for part, data in split._asdict().items() if data is not None}
-    for part, data in parts.items():
-        known = {name: getattr(data, field) for field, name in columns.items()}
-        rows = pd.DataFrame({name: values for name, values in known.items() if values is not None})
-        table = pd.concat([rows, data.X.rename(columns=str).reset_index(drop=True)], axis=1)
-        table.to_parquet(folder / f"{part}.parquet", index=False)
+        columns[field] = name
+    return columns
+
+
+def _write_rows(data: RankingData, file: Path) -> None:
+    known = {name: getattr(data, field) for field, name in _columns(data).items()}
+    rows = pd.DataFrame({name: values for name, values in known.items() if values is not None})
+    file.parent.mkdir(parents=True, exist_ok=True)
+    features = data.X.rename(columns=str).reset_index(drop=True)
+    pd.concat([rows, features], axis=1).to_parquet(file, index=False)
+
+
+def _describe(folder: PathLike, data: RankingData, parts: list[str], **more: Any) -> None:
     description = {
-        "version": _VERSION,
-        "parts": list(parts),
-        "columns": columns,
-        "features": features,
-        "exposure": list(split.train.exposure),
-        "cold_value": _swap_missing(split.train.cold_value, None),
-        "descriptions": split.train.descriptions,
-        "simulated": split.train.simulated,
+        "version": _VERSION if more or data.content_rows is not None else 1,
+        "parts": parts,
+        "columns": {f: name for f, name in _columns(data).items() if getattr(data, f) is not None},
+        "features": [str(name) for name in data.X.columns],
+        "exposure": list(data.exposure),
+        "cold_value": _swap_missing(data.cold_value, None),
+        "descriptions": data.descriptions,
+        "simulated": data.simulated,
     }
-    text = json.dumps(description, indent=2, ensure_ascii=False)
-    (folder / DESCRIPTION).write_text(text + "\n", encoding="utf-8")
+    text = json.dumps(description | more, indent=2, ensure_ascii=False)
+    Path(folder, DESCRIPTION).write_text(text + "\n", encoding="utf-8")
 
 
-def description_of(source: Source) -> dict[str, Any] | None:
-    """What dataset.json says, if this file is a part of a prepared folder."""
-    name = source.plain_name
-    is_part = name.stem in Split._fields and name.suffix == ".parquet"
-    file = source.sibling(DESCRIPTION) if is_part else None
-    if file is None:
+def description_of(file: DataFile) -> dict[str, Any] | None:
+    """What dataset.json says, if this file is a part of a prepared folder, or a piece of one."""
+    name = file.plain_name
+    if name.parent.name in Split._fields and name.stem.startswith("part-"):
+        file = DataFile(file.path, str(name.parent)) if file.member else DataFile(file.path.parent)
+    in_part = file.plain_name.stem in Split._fields and name.suffix == ".parquet"
+    if not (stored := in_part and file.sibling(DESCRIPTION)):
         return None
     try:
-        description = json.loads(b"".join(file.chunks()))
+        description = json.loads(stored.read())
     except ValueError as error:
-        raise InputError(f"{file} is damaged ({error}). Prepare the folder again.") from None
+        raise InputError(f"{stored} is damaged ({error}). Prepare the folder again.") from None
     if not isinstance(description, dict) or "exposure" not in description:
         return None  # Another program's file of the same name.
-    version = description.get("version")
-    if isinstance(version, int) and version > _VERSION:
+    if isinstance(version := description.get("version"), int) and version > _VERSION:
         raise InputError(
-            f"{file} was written by a newer rcrank: its format is version {version}, and this "
+            f"{stored} was written by a newer rcrank: its format is version {version}, and this "
             f"one reads up to {_VERSION}. Upgrade rcrank; the folder needs no change."
         )
-    if version != _VERSION or description.get("parts") not in _PART_LISTS:
-        raise InputError(f"{file} is damaged (no version or parts). Prepare the folder again.")
+    parts, pieces = description.get("parts"), description.get("pieces", {})
+    known = parts in (list(Split._fields), ["train", "test"]) and isinstance(pieces, dict)
+    if version not in (1, 2) or not known:
+        raise InputError(f"{stored} is damaged (no version or parts). Prepare the folder again.")
     return description
 
 
-def read_part(source: Source, description: dict[str, Any]) -> RankingData:
+def read_part(files: list[DataFile], name: str, description: dict[str, Any]) -> RankingData:
     """The part exactly as it was written: nothing is guessed."""
-    table = read_parquet(source).reset_index(drop=True)
-    table.attrs = {}
+    table = load_table(files, name).frame.reset_index(drop=True)
     try:
         columns = description["columns"].items()
-        fields: dict[str, Any] = {f: np.array(table[name]) for f, name in columns if name in table}
+        fields: dict[str, Any] = {f: np.array(table[c]) for f, c in columns if c in table}
         return RankingData(
             table[description["features"]],
             **fields,
@@ -92,7 +112,7 @@ def read_part(source: Source, description: dict[str, Any]) -> RankingData:
         )
     except (KeyError, TypeError, AttributeError, ValueError) as error:
         raise InputError(
-            f"{source} does not match the {DESCRIPTION} beside it ({error}). "
+            f"{name} does not match the {DESCRIPTION} beside it ({error}). "
             "Prepare the folder again, or move the file elsewhere to read it as a plain table."
         ) from None
 

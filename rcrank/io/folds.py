@@ -5,62 +5,64 @@ from collections import defaultdict
 from pathlib import Path, PurePosixPath
 
 from rcrank.errors import InputError
-from rcrank.files import PathLike
+from rcrank.files import PathLike, finish_writing
 from rcrank.io.folder import description_of
-from rcrank.io.sources import Source, list_files
+from rcrank.io.sources import DataFile, data_files
 
-Fold = dict[str, Source]
+PartFiles = dict[str, list[DataFile]]
 
-_PARTS = {
-    "train": "train|training|trainingset",
-    "valid": "vali|valid|val|validation|validationset|dev",
-    "test": "test|testset",
-}
-_DATA_SUFFIXES = ("", ".txt", ".csv", ".tsv", ".parquet", ".dat", ".svm", ".libsvm")
+# A file named after its part, perhaps numbered as in train-00000-of-00002, or a folder of pieces.
+_PART = re.compile(
+    r"(?i)(?P<folder>.*/|)(\w+=)?((?P<train>train(ing(set)?)?)|(?P<test>test(set)?)"
+    r"|(?P<valid>val(id?|idation(set)?)?|dev))(?P<piece>-\d+-of-\d+|(\.parquet|\.csv)?/.+?)?"
+    r"(\.(txt|csv|tsv|parquet|jsonl?|ndjson|dat|svm|libsvm))?"
+)
 
 
-def find_folds(path: PathLike) -> list[Fold]:
-    """One entry for each of Fold1, Fold2, ..., or one for a plain split; none for a plain file."""
-    if Path(path).expanduser().exists() and not _is_container(Path(path).expanduser()):
+def find_folds(path: PathLike) -> list[PartFiles]:
+    """One entry for each of Fold1, Fold2, ..., or one for a plain split; none for a plain table."""
+    path = Path(path).expanduser()
+    finish_writing(path if path.is_dir() else path.parent)
+    if not path.is_dir() and path.suffix.lower() != ".zip":
         return []
-    folders: dict[PurePosixPath, Fold] = defaultdict(dict)
-    for file in list_files(path):
-        name = file.plain_name
-        for part, pattern in _PARTS.items():
-            fits = (
-                re.fullmatch(pattern, name.stem.lower()) and name.suffix.lower() in _DATA_SUFFIXES
-            )
-            if fits and (other := folders[name.parent].setdefault(part, file)) is not file:
-                raise InputError(f"{other} and {file} could each be the {part} part. Keep one.")
-    numbered = {
-        folder: int(match[1])
-        for folder in folders
-        if (match := re.fullmatch(r"fold[ _-]?(\d+)", folder.name.lower()))
-    }
+    folders: dict[PurePosixPath, PartFiles] = defaultdict(lambda: defaultdict(list))
+    for file in data_files(path):
+        name = file.plain_name if file.member else file.plain_name.relative_to(path.as_posix())
+        if match := _PART.fullmatch(str(name)):
+            part = next(part for part in ("train", "valid", "test") if match[part])
+            files = folders[PurePosixPath(match["folder"])][part]
+            if files and not match["piece"] and not description_of(file):
+                raise InputError(f"{files[0]} and {file} could each be the {part} part. Keep one.")
+            files.append(file)
     top = min((len(folder.parts) for folder in folders), default=0)
     chosen = [folder for folder in folders if len(folder.parts) == top]
-    if len(chosen) > 1 and (
-        not set(chosen) <= set(numbered) or len({folder.parent for folder in chosen}) > 1
-    ):
+    numbered = all(re.fullmatch(r"(?i)fold[ _-]?\d+", folder.name) for folder in chosen)
+    if len(chosen) > 1 and not (numbered and len({folder.parent for folder in chosen}) == 1):
         raise InputError(
             f"{path} holds several data sets, such as {chosen[0]} and {chosen[-1]}. Give one."
         )
-    chosen.sort(key=lambda folder: numbered.get(folder, 0))
-    parts = [file for folder in chosen for file in folders[folder].values()]
-    if len(parts) == 1 and not numbered and not description_of(parts[0]):
-        return []  # Such as train.zip, which holds train.txt.
-    return [_complete(folders[folder], folder) for folder in chosen]
+    return [fold for f in chosen if (fold := _complete(folders[f], path / f, lone=not numbered))]
 
 
-def _is_container(path: Path) -> bool:
-    return path.is_dir() or path.suffix.lower() == ".zip"
-
-
-def _complete(fold: Fold, folder: PurePosixPath) -> Fold:
-    description = description_of(next(iter(fold.values()))) or {}
-    parts = description.get("parts", ["train", "test", *fold])
+def _complete(fold: PartFiles, folder: Path, *, lone: bool) -> PartFiles:
+    description = description_of(next(iter(fold.values()))[0])
+    if description:  # A folder that was written again may still hold files of the earlier data.
+        pieces = description.get("pieces")
+        for part, files in fold.items():
+            own = [file for file in files if (file.plain_name.stem == part) != bool(pieces)]
+            count = pieces.get(part, 0) if pieces else 1
+            fold[part] = (
+                own[:count]
+                if [f.plain_name.stem for f in own[count - 1 : count]]
+                in ([part], [f"part-{count - 1:05}"])
+                else []
+            )
+    elif lone and len(fold) == 1:
+        return {}  # Such as train.zip, which holds train.txt.
+    parts = description["parts"] if description else ["train", "test", *fold]
     for part in parts:
-        if part not in fold:
-            raise InputError(f"{folder} has no {part} file. Add it, or give a single data file.")
-    # A folder that was written again may still hold a validation part of the earlier data.
+        if not fold[part]:
+            raise InputError(
+                f"{folder} has no {part} file, or lacks a piece. Add it, or give a single file."
+            )
     return {part: fold[part] for part in parts}

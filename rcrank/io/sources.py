@@ -1,10 +1,11 @@
-"""The bytes of a file, plain, compressed or inside a zip, in blocks of whole lines."""
+"""Find the files behind a path, and give their bytes: plain, compressed or inside a zip."""
 
 import bz2
-import codecs
+import glob
 import gzip
 import io
 import lzma
+import re
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
@@ -31,10 +32,14 @@ _UNPACKERS: dict[str, Callable[[Any], Any]] = {
     ".zst": lambda stream: pa.CompressedInputStream(stream, "zstd"),
 }
 _DAMAGE = (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, RuntimeError)
+_NO_DATA = re.compile(
+    r"(?i)(^|/)(\.|__macosx|_success|_(common_)?metadata|_committed|_started|readme\b|licen[cs]e\b)"
+    r"|\.(query|group|position|weight|md|pdf|crc)$"
+)
 
 
 @dataclass(frozen=True)
-class Source:
+class DataFile:
     """A file on disk, the `member` of a zip, or what came through a pipe."""
 
     path: Path
@@ -50,147 +55,83 @@ class Source:
         name = PurePosixPath(self.member or self.path.as_posix())
         return name.with_suffix("") if name.suffix.lower() in _UNPACKERS else name
 
-    def sibling(self, name: str) -> "Source | None":
+    @property
+    def size(self) -> int:
+        return self.path.stat().st_size if self.piped is None else len(self.piped)
+
+    @property
+    def is_parquet(self) -> bool:
+        return self.plain_name.suffix.lower() == ".parquet" or self.head().startswith(b"PAR1")
+
+    def sibling(self, name: str) -> "DataFile | None":
         """The file of this name in the same folder, if there is one."""
         if self.member:
-            wanted = Source(self.path, str(self.plain_name.with_name(name)))
-            return wanted if wanted in list_files(self.path) else None
-        return Source(self.path.with_name(name)) if self.path.with_name(name).is_file() else None
-
-    def beside(self, suffix: str) -> "Source | None":
-        """The side file whose name is this one's plus `suffix`, if there is one."""
-        return self.sibling(self.plain_name.name + suffix) or self.sibling(self.path.name + suffix)
-
-    @contextmanager
-    def open(self) -> Iterator[Any]:
-        """The unpacked bytes, as a stream."""
-        unpack = _UNPACKERS.get(Path(self.member or self.path).suffix.lower(), lambda same: same)
-        with self.path.open("rb") if self.piped is None else io.BytesIO(self.piped) as file:
-            try:
-                with unpack(zipfile.ZipFile(file).open(self.member) if self.member else file) as s:
-                    yield s
-            except _DAMAGE as error:
-                raise _damaged(self, error) from None
+            member = str(self.plain_name.with_name(name))
+            return DataFile(self.path, member) if member in _members(self.path) else None
+        return DataFile(self.path.with_name(name)) if self.path.with_name(name).is_file() else None
 
     def head(self) -> bytes:
-        with self.open() as stream:
-            return bytes(stream.read(BLOCK_BYTES)).removeprefix(b"\xef\xbb\xbf")
+        return next(self.chunks(), b"").removeprefix(b"\xef\xbb\xbf")
+
+    def read(self) -> bytes:
+        return b"".join(self.chunks())
 
     def chunks(self) -> Iterator[bytes]:
-        """The unpacked bytes, a block at a time."""
-        packed = self.path.stat().st_size if self.piped is None else len(self.piped)
-        allowed = max(EXEMPT_BYTES, MAX_EXPANSION * packed)
-        with self.open() as stream:
+        """The unpacked bytes, a block at a time, within the limits."""
+        unpack = _UNPACKERS.get(Path(self.member or self.path).suffix.lower(), lambda same: same)
+        allowed, line = max(EXEMPT_BYTES, MAX_EXPANSION * self.size), 0
+        with (
+            self.path.open("rb") if self.piped is None else io.BytesIO(self.piped) as file,
+            _refusing_damage(self),
+            unpack(zipfile.ZipFile(file).open(self.member) if self.member else file) as stream,
+        ):
             while chunk := stream.read(BLOCK_BYTES):
                 allowed -= len(chunk)
+                line = 0 if b"\n" in chunk or b"\r" in chunk else line + len(chunk)
                 if allowed < 0:
                     raise InputError(
                         f"{self} unpacks to over {MAX_EXPANSION} times its size, which is the "
                         "limit. If you trust it, unpack it yourself and give the plain file."
                     )
+                if line > MAX_LINE_BYTES:
+                    raise InputError(
+                        f"{self} has a line of over {MAX_LINE_BYTES >> 20} MB, which is the limit. "
+                        "Check that it is a text file with one row on each line."
+                    )
                 yield chunk
 
-    def blocks(self, encoding: str | None = None) -> Iterator[bytes]:
-        """Blocks of whole lines. Every line ends in LF, CRLF or CR, the last one too.
 
-        Given the file's encoding, they are checked and come as UTF-8.
-        """
-        rest = b""
-        for number, chunk in enumerate(self._as_utf8(encoding) if encoding else self.chunks()):
-            if number == 0:
-                chunk = chunk.removeprefix(b"\xef\xbb\xbf")
-            # A CR in the last byte may be half of a CRLF.
-            cut = chunk.rfind(b"\n") + 1 or chunk.rfind(b"\r", 0, -1) + 1
-            if len(rest) + (cut or len(chunk)) > MAX_LINE_BYTES + BLOCK_BYTES:
-                raise InputError(
-                    f"{self} has a line of over {MAX_LINE_BYTES >> 20} MB, which is the limit. "
-                    "Check that it is a text file with one row on each line."
-                )
-            if cut:
-                yield b"".join([rest, memoryview(chunk)[:cut]])
-            rest = chunk[cut:] if cut else rest + chunk
-        if rest:
-            yield rest + b"\n"
-
-    def _as_utf8(self, encoding: str) -> Iterator[bytes]:
-        line = 1
-        try:
-            "a".encode(encoding)  # Not every codec is for text.
-            for text in codecs.iterdecode(self.chunks(), encoding):
-                line += text.count("\n")
-                yield text.encode()
-        except LookupError:
-            raise InputError(
-                f"The encoding {encoding!r} is unknown. Try utf-8 or cp1252."
-            ) from None
-        except UnicodeError as error:
-            if isinstance(error, UnicodeDecodeError):
-                line += error.object.count(b"\n", 0, error.start)
-            raise InputError(
-                f"{self}, line {line}: this is not {encoding} text. Save the file in UTF-8, or "
-                "give its encoding, such as --encoding cp1252 or utf-16 (encoding= in Python)."
-            ) from None
-
-
-def list_files(path: PathLike) -> list[Source]:
-    """The files in a zip, or up to three levels down a folder; else the file itself."""
+def data_files(path: PathLike) -> list[DataFile]:
+    """The file itself, or the data files of a folder, a zip or a glob, in order. None is read."""
     path = Path(path).expanduser()
-    if not path.exists():
+    if path.suffix.lower() == ".zip" and path.is_file():
+        found = [(name, DataFile(path, name)) for name in _members(path)]
+    elif path.is_dir():
+        found = [(f.relative_to(path).as_posix(), DataFile(f)) for f in path.rglob("*")]
+    elif path.exists():
+        return [DataFile(path, piped=path.read_bytes() if path.is_fifo() else None)]
+    elif matches := glob.glob(str(path), recursive=True):
+        found = [(Path(match).name, DataFile(Path(match))) for match in matches]
+    else:
         near = sorted(p.name for p in path.parent.iterdir()) if path.parent.is_dir() else []
-        raise InputError(
-            f"{path} does not exist. {suggest(path.name, near) if near else 'Check the path.'}"
-        )
-    if path.is_dir():
-        found = (file for depth in ("*", "*/*", "*/*/*") for file in sorted(path.glob(depth)))
-        return [Source(f) for f in found if f.is_file() and _visible(f.relative_to(path).parts)]
-    if path.suffix.lower() != ".zip":
-        return [Source(path, piped=path.read_bytes() if path.is_fifo() else None)]
-    try:
-        with zipfile.ZipFile(path) as archive:
-            names = [entry.filename for entry in archive.infolist() if not entry.is_dir()]
-    except _DAMAGE as error:
-        raise _damaged(path, error) from None
-    return [Source(path, name) for name in names if _visible(PurePosixPath(name).parts)]
+        remedy = suggest(path.name, near) if near else "Check the path."
+        raise InputError(f"{path} does not exist. {remedy}")
+    if files := [file for name, file in found if file.path.is_file() and not _NO_DATA.search(name)]:
+        return sorted(files, key=lambda f: re.sub(r"\d+", lambda n: n[0].zfill(20), str(f)))
+    raise InputError(f"{path} holds no data file. Give a file, or a folder or a glob of pieces.")
 
 
-def one_file(path: PathLike | Source) -> Source:
-    """The data file at `path`: itself, or the only one in a zip or folder."""
-    if isinstance(path, Source):
-        return path
-    files = list_files(path)
-    if len(files) > 1:
-        extras = (".query", ".group", ".position", ".weight", ".md", ".pdf", ".crc")
-        files = [
-            file
-            for file in files
-            if file.plain_name.suffix not in extras
-            and file.plain_name.stem.lower() not in ("readme", "license", "licence")
-        ]
-    if len(files) != 1:
-        listed = ", ".join(file.plain_name.name for file in files[:6])
-        raise InputError(
-            f"{path} holds {f'{len(files)} files ({listed})' if files else 'no data file'}. "
-            "Give one file, a folder with files named train and test, or Fold1, Fold2, ..."
-        )
-    return files[0]
+def _members(archive: Path) -> list[str]:
+    with _refusing_damage(archive), zipfile.ZipFile(archive) as opened:
+        return [entry.filename for entry in opened.infolist() if not entry.is_dir()]
 
 
 @contextmanager
-def within_memory(source: Source) -> Iterator[None]:
+def _refusing_damage(name: object) -> Iterator[None]:
     try:
         yield
-    except MemoryError:
+    except _DAMAGE as error:
         raise InputError(
-            f"{source} does not fit in memory. Use fewer rows or features, or a larger machine."
+            f"{name} cannot be read ({error}). It is cut short, damaged, or not what its suffix "
+            "says: fetch it again, or rename it."
         ) from None
-
-
-def _visible(parts: tuple[str, ...]) -> bool:
-    return not any(part.startswith((".", "__MACOSX", "_SUCCESS")) for part in parts)
-
-
-def _damaged(name: object, error: Exception) -> InputError:
-    return InputError(
-        f"{name} cannot be read ({error}). It is cut short, damaged, or not what its suffix "
-        "says: fetch it again, or rename it."
-    )

@@ -19,6 +19,10 @@ _SPREADSHEET_1970 = 25_569
 _SERIAL_DAYS = (32_874, 54_789)  # 1990 to 2050.
 _COMPACT = {8: "%Y%m%d", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}
 _NUMERIC_DATE = r"^(\d{1,2})[-/.](\d{1,2})[-/.](\d{4}|\d\d)\b,?"
+_DATE = (
+    r"\d{4}[-/]\d\d?[-/]\d|\d\d?[-/.]\d\d?[-/.]\d{4}|\d\d?/\d\d?/\d\d\b"
+    r"|\d\d?[ -][A-Za-z]{3,9}[ -]\d{4}|[A-Za-z]{3,9} \d\d?, \d{4}"
+)
 _REMEDY = "Give the format, such as --time-format '%d/%m/%Y %H:%M' (time_format= in Python)."
 
 
@@ -32,7 +36,6 @@ def to_seconds(
     or excel for a spreadsheet's serial days.
     """
     column = pd.Series(values).rename(name)
-    column.attrs = getattr(values, "attrs", {})
     if isinstance(column.dtype, pd.CategoricalDtype):
         column = column.astype(object)
     if column.dtype.kind == "m":
@@ -49,6 +52,22 @@ def to_seconds(
     if bad.any():
         refuse(column, bad, "but every row needs a time. Fill it in, or delete the row.")
     return seconds
+
+
+def holds_dates(column: pd.Series) -> bool:
+    """Whether the cells are dates, typed or spelled."""
+    if column.dtype.kind != "O":
+        return column.dtype.kind in "mM"
+    sample = column.iloc[:1000].dropna().astype(str)
+    return len(sample) > 0 and bool(sample.str.match(_DATE).all())
+
+
+def holds_times(column: pd.Series) -> bool:
+    """Whether the cells are text, dates, or numbers too large for a duration or a count of days."""
+    if column.dtype.kind not in "biuf" and not _mostly_numbers(column):
+        return True
+    size = pd.Series(to_numbers(column.iloc[:1000])).abs()
+    return bool(size.median() > 1e7 or size.between(*_SERIAL_DAYS).all())
 
 
 def _mostly_numbers(column: pd.Series) -> bool:

@@ -53,10 +53,10 @@ def test_roles_are_found_by_their_usual_names(table):
 def test_ids_positions_times_and_outcomes_are_left_out_aloud(table):
     names = (
         "id sellerid brandId id2 item_no product_code isbn row_number rank slot rank_in_list "
-        "search_rank_position click_position timestamp_ms created_on unix_time date_added purchased"
+        "search_rank_position click_position purchased"
     )
     columns = {name: _numbers() for name in names.split()} | {
-        "epoch_like": 1_700_000_000_000 + _numbers(),
+        "created_on": 1_700_000_000_000 + _numbers(),
         "dated": [f"Jan {day}, 2024" for day in _numbers()],
         "in_list": np.arange(ROWS) % 5,
         "in_file": np.arange(ROWS),
@@ -101,7 +101,7 @@ def test_a_user_id_is_the_query_id_only_on_request(table):
 
 def test_two_candidates_for_a_role_are_refused(table):
     with pytest.raises(InputError, match="'clicked' and 'booked' could each be the label"):
-        table({"clicked": _numbers(), "booked": _numbers()}, without=["label"])
+        table({"clicked": _numbers(), "booked": _numbers(1)}, without=["label"])
 
 
 @pytest.mark.parametrize("twin", ["ACME", "Acme.", "Ａｃｍｅ"])

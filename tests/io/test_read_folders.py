@@ -133,7 +133,7 @@ def test_a_version_1_folder_still_opens():
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"version": 2}, "newer rcrank.*Upgrade"),
+        ({"version": 3}, "newer rcrank.*Upgrade"),
         ({"version": None}, "damaged"),
         ({"parts": 3}, "damaged"),
         ({"features": ["absent"]}, "does not match"),

@@ -72,7 +72,8 @@ def test_another_encoding_is_refused_until_it_is_named(path, monkeypatch, encodi
         ('a,b\n1,"1,234"\n', "line 2: .*--decimal"),
         ("a;b\n1;1.234\n", "line 2: .*--decimal"),
         ("a,b\n1,2\n3,4\nTotal,6\n", "line 4: this is a row of totals"),
-        ('{"a": 1}\n', "is JSON"),
+        ('[{"a": 1}]\n', "is a JSON array"),
+        ('{"a": 1}\n{"a": \n', "not a whole JSON Lines file"),
         ("PAR1 and no more", "not a whole Parquet file"),
     ],
 )
@@ -111,7 +112,7 @@ def test_damaged_parquet_is_refused(tmp_path, sound, damaged):
         writer.add_key_value_metadata(table.schema.metadata)
     assert read_table(file)["brand"].item() == "Acme"
     file.write_bytes(file.read_bytes().replace(sound, damaged))
-    with pytest.raises(InputError, match="not a whole Parquet file"):
+    with pytest.raises(InputError, match="Write it again"):
         read_table(file)
 
 

@@ -3,6 +3,8 @@
 import numpy as np
 from numba import njit
 
+from rcrank.kernels import kernel
+
 MAX_FEATURE_ID = 100_000
 LABEL = -1  # The feature id under which a row's label is stored.
 BAD_TOKEN, HUGE_ID, REPEATED_ID = 1, 2, 3
@@ -33,7 +35,7 @@ def _digits(text: np.ndarray, at: np.uint64, number: np.uint64) -> tuple[np.uint
     return at, number
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@kernel
 def scan(
     text: np.ndarray, rows: np.ndarray, ids: np.ndarray, values: np.ndarray, hard: np.ndarray
 ) -> tuple[int, np.uint64, int, int, int, np.uint64]:
@@ -124,7 +126,7 @@ def scan(
     return n_rows, n_values, n_hard, line, 0, at
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def gather(text: np.ndarray, starts: np.ndarray, offsets: np.ndarray, joined: np.ndarray) -> None:
     """Copy pieces of `text` end to end, as Arrow lays out strings."""
     for piece in range(len(starts)):
@@ -133,7 +135,7 @@ def gather(text: np.ndarray, starts: np.ndarray, offsets: np.ndarray, joined: np
             joined[target + _U(step)] = text[source + _U(step)]
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def scatter(
     ends: np.ndarray, ids: np.ndarray, values: np.ndarray, first_id: int, matrix: np.ndarray
 ) -> None:
