@@ -4,13 +4,16 @@ Checks, command-line options, the plain baseline, cache keys and the reference t
 from these records. This module imports nothing heavy, since `rcrank --help` reads it.
 """
 
+import inspect
 import math
-from collections.abc import Mapping
+import textwrap
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
 from rcrank.errors import InputError, check_choice, check_number
 
+T = TypeVar("T", bound=type)
 MAX_GROUPS = 1000
 _INT32 = 2**31 - 1
 
@@ -31,6 +34,7 @@ class Parameter:
     affects : the earliest work that must be done again when it changes. "scores" needs no training.
     needs : what the data must have for any value but the default to mean something.
     lightgbm : LightGBM's name for it, if LightGBM receives it.
+    more : what the docs add to `help`.
     """
 
     name: str
@@ -48,6 +52,7 @@ class Parameter:
     affects: Literal["rows", "bins", "trees", "stage 2", "scores", "nothing"] = "trees"
     needs: Literal["exposure", "cold", "time", None] = None
     lightgbm: str = ""
+    more: str = ""
 
     @property
     def flag(self) -> str:
@@ -75,16 +80,25 @@ class Parameter:
 # fmt: off
 PARAMETERS = (
     Parameter("exposure", None, "The features that come from an item's history.",
-              shown="those that the data records", panel="New items", affects="rows"),
+              shown="those that the data records", panel="New items", affects="rows",
+              more="In Python, give names or 0-based positions. On the command line, give names "
+              "or LETOR ids such as 134-136."),
     Parameter("cold_value", None, "What the exposure features hold when there is no history.",
-              shown="0 or missing", panel="New items", affects="rows"),
+              shown="0 or missing", panel="New items", affects="rows",
+              more="Give a number, NaN, or a dict by feature (NAME=VALUE on the command line)."),
     Parameter("cold_when", None, "What makes a row cold, for boosts and reports.",
-              shown="no history", panel="New items", affects="rows"),
+              shown="no history", panel="New items", affects="rows",
+              more="Give a rule such as `clicks < 5`, the features that must be at their cold "
+              "value, or a dict of values."),
 
     Parameter("curriculum_depth", None, "Content-only trees: a count, or a share of all trees.",
-              shown="0.25, or 0.5 with the gate", option="--depth", panel="Method", plain=0),
+              shown="0.25, or 0.5 with the gate", option="--depth", panel="Method", plain=0,
+              more="An int is a count and a float is a share. 0 is plain LambdaMART."),
     Parameter("anchor", "trees", "With gate, rows that have no history skip stage 2.",
               words=("trees", "gate"), panel="Method", affects="stage 2", needs="exposure"),
+    Parameter("anchor_strength", 0.0, "How firmly rows with no history keep stage 1's order.",
+              float, 0, 1000, panel="Method", affects="stage 2", needs="exposure",
+              more="0 leaves stage 2 free, and 0.3 holds nearly all of that order."),
     Parameter("gate_share", 0.0, "The share of stage 1 that rows carry through the gate.",
               float, 0, 1, panel="Method", affects="stage 2"),
     Parameter("content_pace", None, "A factor on the learning rate of stage 1.",
@@ -97,7 +111,8 @@ PARAMETERS = (
               float, 0, 1, panel="Method", affects="stage 2", needs="exposure"),
     Parameter("recency_half_life", None, "The share of the time span that halves a row's weight.",
               float, 0, above=True, panel="Method", needs="time"),
-    Parameter("reweighting", None, "Reweight item groups.", option="--tdro", panel="Method"),
+    Parameter("reweighting", None, "Reweight item groups.", option="--tdro", panel="Method",
+              more="Give a `TDRO`."),
 
     Parameter("n_estimators", 300, "The trees of both stages together.",
               int, 1, 1_000_000, option="--trees"),
@@ -116,16 +131,20 @@ PARAMETERS = (
     Parameter("subsample_for_bin", 50_000, "The rows that the bins are found from.",
               int, 1, _INT32, option="", affects="bins", lightgbm="bin_construct_sample_cnt"),
     Parameter("gradient_sampling", "auto", "The share of rows to grow trees on, drawn by gradient.",
-              float, 0, 1, above=True, words=("auto",)),
-    Parameter("position_decay", 1.0, "A row is looked at with the chance position^-decay.",
-              float, 0, affects="rows"),
+              float, 0, 1, above=True, words=("auto",),
+              more="1 is all of them, as in LightGBM; `auto` samples only large data."),
+    Parameter("position_decay", None, "A row is looked at with the chance position^-decay.",
+              float, 0, shown="estimated from the log", affects="rows"),
     Parameter("propensity_clip", 0.01, "The least propensity that is believed.",
               float, 0, 1, above=True, affects="rows"),
     Parameter("early_stopping_rounds", None, "Stop after this many rounds without a gain.",
-              int, 1, option="--early-stopping", affects="scores"),
+              int, 1, option="--early-stopping", affects="scores",
+              more="It ends the last stage by NDCG on the first validation set, and keeps the "
+              "best round."),
     Parameter("eval_at", 10, "The cutoff of NDCG, for validation and `score`.",
               int, 1, option="", affects="scores"),
-    Parameter("random_state", 0, "The seed.", int, 0, option="--seed"),
+    Parameter("random_state", 0, "The seed.", int, 0, option="--seed",
+              more="None draws a new one for each fit."),
     Parameter("n_jobs", None, "Threads. The model does not depend on them.",
               int, shown="every core", option="--jobs", affects="nothing"),
     Parameter("progress", False, "Show a progress bar.", bool, option="", affects="nothing"),
@@ -156,6 +175,25 @@ PLAIN = {
     for one in PARAMETERS
     if one.panel == "Method"
 }
+
+
+def documented(parameters: Iterable[Parameter]) -> Callable[[T], T]:
+    """Put these records in place of `{parameters}` in a class's docstring."""
+    entries = []
+    for one in parameters:
+        kind = " or ".join([*([one.kind.__name__] if one.kind else []), *map(repr, one.words)])
+        entries += [f"{one.name} : {kind}{', ' * bool(kind)}default {one.default_text}"]
+        entries += textwrap.wrap(
+            f"{one.help} {one.more}", 92, initial_indent="    ", subsequent_indent="    "
+        )
+
+    def fill(owner: T) -> T:
+        owner.__doc__ = inspect.cleandoc(owner.__doc__ or "").replace(
+            "{parameters}", "\n".join(entries)
+        )
+        return owner
+
+    return fill
 
 
 def stored(parameters: Mapping[str, Any]) -> dict[str, Any]:

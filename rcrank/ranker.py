@@ -1,72 +1,81 @@
 """CurriculumRanker: the scikit-learn face of training/ and model/."""
 
+import warnings
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
-from typing import Any, ClassVar, Self
+from numbers import Integral
+from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeAlias, cast
 
 import lightgbm
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
+from rcrank.data.propensity import PositionBias
 from rcrank.data.queries import qid_from_sizes
 from rcrank.data.ranking_data import Floats, RankingData
-from rcrank.errors import InputError, check_choice
-from rcrank.evaluation.metrics import ndcg
+from rcrank.data.reading import Reading
+from rcrank.errors import InputError, TrainingWarning, check_choice
 from rcrank.files import PathLike
+from rcrank.metrics import ndcg
 from rcrank.model.file import load_model, save_model
 from rcrank.model.lightgbm_text import to_booster
 from rcrank.model.model import Model
-from rcrank.parameters import DEFAULTS, stored
+from rcrank.model.shap import contributions
+from rcrank.parameters import DEFAULTS, PARAMETERS, documented, stored
 from rcrank.progress import progress_bar
 from rcrank.threads import thread_count
 from rcrank.training import TDRO, Run, Settings, Trainer
 from rcrank.training.run import resumable
 from rcrank.training.training_set import row_weights
 
+if TYPE_CHECKING:
+    from distributed import Client
 
+    from rcrank.model.export import ExportReport
+
+
+# A pandas, Polars or Arrow table, an array or a sparse matrix; with a client, a Dask frame.
+Table: TypeAlias = RankingData | pd.DataFrame | ArrayLike
+# One value for each row; with a client, a column's name.
+PerRow: TypeAlias = ArrayLike | None
+EvalData: TypeAlias = RankingData | tuple[Table, ArrayLike, ArrayLike]
+Features: TypeAlias = str | int | Iterable[str | int]
+Value: TypeAlias = float | str | None
+
+
+@documented(PARAMETERS)
 class CurriculumRanker(BaseEstimator):
     """LambdaMART whose first trees see content features only.
 
     Parameters
     ----------
-    exposure : features that come from an item's history, by name or 0-based position.
-        None takes those that a RankingData records.
-    curriculum_depth : M, as a number of trees or a float share of them. 0 is plain LambdaMART.
-        None is a quarter of the trees, or half with the gate.
-    n_estimators, num_leaves, learning_rate, subsample, colsample_bytree, min_child_samples,
-    max_bin, subsample_for_bin, random_state, n_jobs : as in LGBMRanker, except that `subsample`
-        under 1 bags every round. The model does not depend on `n_jobs`. `max_bin=None` is 255,
-        or as few as 63 for the content features of data with over 32 features.
-    gradient_sampling : the share of rows that trees are grown on, drawn by the size of their
-        gradients. 1 is all, as in LightGBM. "auto" is all under 100,000 rows, and from there
-        a quarter, or 40,000 rows if that is more.
-    cold_value : what an exposure feature holds with no history: a number, NaN, or a dict by
-        feature. None takes what a RankingData records, or else 0.
-    cold_when : the features (at their cold value), or a dict of feature values, that make a row
-        cold for boosts and reports. None means every exposure feature.
-    anchor : "trees" freezes stage 1. "gate" also lets rows with no history skip stage 2.
-    gate_share : the share of their stage-1 score that rows with history carry through the gate.
-    content_pace : a factor on stage 1's learning rate. None is 1, or 2 for the gate at its
-        default depth, whose stage 1 then learns as much as all the trees of a content-only model.
-    cold_boost : a constant added to the score of cold rows.
-    cold_weight : a factor on the pairs that cold rows should win.
-    exposure_dropout : the share of training rows whose history is erased.
-    recency_half_life : halve a row's weight per this share of the training span of age.
-    reweighting : None, or a `TDRO`.
-    position_decay, propensity_clip : see `inverse_propensity`.
-    early_stopping_rounds : end the last stage when NDCG@`eval_at` on the first validation set
-        has not risen for this many rounds, and keep the best round.
-    progress : show a progress bar.
-    **lightgbm_parameters : passed to LightGBM, unless they would break the curriculum.
+    {parameters}
+    **lightgbm_parameters
+        Passed to LightGBM, unless they would break the curriculum.
 
     Attributes
     ----------
-    model_ : the trees, the features and the cold rules.
-    curriculum_depth_, n_estimators_ : the trees in stage 1, and in all.
-    evals_result_, best_iteration_ : NDCG of each validation set by round, and the best round.
-    groups_, group_trace_ : TDRO's groups, and their weights, losses and shift scores by round.
-    period_trace_ : the same for periods, where TDRO weighs them.
+    model_ : Model
+        The trees, the features and the cold rules.
+    curriculum_depth_, n_estimators_ : int
+        The trees in stage 1, and in both stages.
+    evals_result_, best_iteration_ : dict, int
+        The NDCG of each validation set by round, and the best round.
+    position_bias_, reading_ : PositionBias, Reading
+        The position bias that training undid, and how its data was read. Either may be None.
+    groups_, group_trace_, period_trace_ : DataFrame
+        TDRO's groups, and the weights, losses and shift scores of groups and periods by round.
+
+    Examples
+    --------
+    >>> import rcrank
+    >>> data = rcrank.simulate(100)
+    >>> ranker = rcrank.CurriculumRanker(curriculum_depth=0.25, n_estimators=20).fit(data)
+    >>> ranker.curriculum_depth_
+    5
     """
 
     __metadata_request__fit: ClassVar = {"qid": True}
@@ -74,7 +83,7 @@ class CurriculumRanker(BaseEstimator):
 
     def __init__(
         self,
-        exposure: Any = None,
+        exposure: Features | None = None,
         curriculum_depth: int | float | None = None,
         *,
         n_estimators: int = 300,
@@ -88,17 +97,18 @@ class CurriculumRanker(BaseEstimator):
         subsample_for_bin: int = 50_000,
         random_state: int | None = 0,
         n_jobs: int | None = None,
-        cold_value: Any = None,
-        cold_when: Any = None,
+        cold_value: Value | Mapping[Any, Value] = None,
+        cold_when: Features | Mapping[Any, Value] | None = None,
         anchor: str = "trees",
+        anchor_strength: float = 0.0,
         gate_share: float = 0.0,
         content_pace: float | None = None,
         cold_boost: float = 0.0,
         cold_weight: float = 1.0,
         exposure_dropout: float = 0.0,
         recency_half_life: float | None = None,
-        reweighting: Any = None,
-        position_decay: float = 1.0,
+        reweighting: TDRO | None = None,
+        position_decay: float | None = None,
         propensity_clip: float = 0.01,
         early_stopping_rounds: int | None = None,
         eval_at: int = 10,
@@ -124,43 +134,74 @@ class CurriculumRanker(BaseEstimator):
 
     def fit(
         self,
-        X: Any,
-        y: Any = None,
+        X: Table,
+        y: PerRow = None,
         *,
-        qid: Any = None,
-        group: Any = None,
-        sample_weight: Any = None,
-        item: Any = None,
-        item_group: Any = None,
-        time: Any = None,
-        position: Any = None,
-        propensity: Any = None,
-        eval_set: Any = None,
+        qid: PerRow = None,
+        group: ArrayLike | None = None,
+        sample_weight: PerRow = None,
+        item: PerRow = None,
+        item_group: PerRow = None,
+        time: PerRow = None,
+        position: PerRow = None,
+        propensity: PerRow = None,
+        content_rows: PerRow = None,
+        eval_set: EvalData | list[EvalData] | None = None,
+        init_model: "lightgbm.Booster | lightgbm.LGBMModel | CurriculumRanker | PathLike | None" = None,
         checkpoint: PathLike | None = None,
-        client: Any = None,
+        client: "Client | None" = None,
     ) -> Self:
-        """Train on features, labels and query ids (or `group` sizes), or on one RankingData.
+        """Train on features, labels and query ids, or on one RankingData.
 
-        `sample_weight` multiplies the pairs that a row should win; so do inverse propensities,
-        from `propensity` or else `position`. `item`, `item_group` and `time` serve TDRO.
-        `eval_set` is a RankingData or an (X, y, qid) tuple, or a list of them. With a
-        `checkpoint` folder, the same call goes on from where it was stopped. With a Dask
-        `client`, X is a Dask frame and the per-row arguments name its columns.
+        Parameters
+        ----------
+        X : RankingData, frame, array or sparse matrix
+            A row for each candidate. The per-row arguments replace a RankingData's own.
+        y, qid : array
+            Each row's relevance grade, and its query id of any type.
+        group : array, optional
+            The sizes of consecutive queries, in place of `qid`.
+        sample_weight : array, optional
+            A factor on the pairs that each row should win.
+        item, item_group, time : array, optional
+            Each row's item, your own group for it, and its time. TDRO and recency use them.
+        position, propensity : array, optional
+            Where a row was shown, or the chance that it was looked at, to undo position bias.
+        content_rows : array of bool, optional
+            The only rows that stage 1 learns from, such as those that history did not retrieve.
+        eval_set : RankingData, (X, y, qid), or a list of them, optional
+            Validation data, measured after each round.
+        init_model : LightGBM or rcrank model, or its file, optional
+            A model to go on from. Its trees are kept, and the new ones are added to them.
+        checkpoint : path, optional
+            A folder for progress. After a stop, the same call goes on from there.
+        client : distributed.Client, optional
+            Train on a Dask cluster. X is then a Dask frame, and per-row arguments name its columns.
+
+        Returns
+        -------
+        CurriculumRanker
+            This ranker, fitted.
         """
         columns = {"y": y, "qid": qid, "weight": sample_weight, "item": item, "time": time}
-        columns |= {"position": position, "propensity": propensity}
+        columns |= {"position": position, "propensity": propensity, "content_rows": content_rows}
         parameters = self.get_params(deep=False)
+        if checkpoint is not None and not isinstance(self.random_state, Integral):
+            raise InputError(
+                "A checkpoint goes on with the same seed. Set random_state to a number."
+            )
         if client is not None:
             from rcrank.cluster.fit import fit_on_cluster
 
             columns["item_group"] = item_group
             return self._fitted_to(
-                *fit_on_cluster(parameters, client, X, columns, eval_set, checkpoint)
+                *fit_on_cluster(parameters, client, X, columns, eval_set, init_model, checkpoint)
             )
         data = as_ranking_data(X, group, **columns)
-        trainer = Trainer(data, parameters, item_group=item_group, cached=1)
+        trainer = Trainer(data, parameters, item_group=item_group, init_model=init_model, cached=1)
         settings = trainer.settings()
         eval_sets = trainer.eval_sets(settings, eval_set)
+        trainer.check_cold(settings)
         with (
             resumable(checkpoint, lambda: settings.key(trainer.key)) as (start, path),
             progress_bar("Training", settings.rounds - len(start), show=self.progress) as advance,
@@ -170,15 +211,72 @@ class CurriculumRanker(BaseEstimator):
             trainer.model(settings, run), trainer.details(settings, run, eval_sets)
         )
 
-    def predict(self, X: Any, stage: str = "full") -> Floats:
-        """A score per row, in the caller's order. `stage="content"` uses stage 1 alone."""
-        model = self._fitted()
-        check_choice("stage", stage, ("full", "content"))
-        matrix = model.schema.encode(X.X if isinstance(X, RankingData) else X)
-        return model.score(matrix, stage=stage, threads=thread_count(self.n_jobs))
+    def predict(self, X: Table, stage: str = "full") -> Floats:
+        """Score rows. A frame's columns are matched by name.
 
-    def score(self, X: Any, y: Any = None, *, qid: Any = None, sample_weight: Any = None) -> float:
-        """Mean NDCG@`eval_at`. `sample_weight` multiplies each row's gain."""
+        Parameters
+        ----------
+        X : RankingData, frame, array or sparse matrix
+        stage : "full" or "content"
+            "content" uses the trees of stage 1 alone.
+
+        Returns
+        -------
+        ndarray
+            A score for each row, in the caller's order. Higher ranks first.
+        """
+        return self._fitted().score(self._encoded(X), stage, thread_count(self.n_jobs))
+
+    def explain(self, X: Table, by: str = "feature") -> pd.DataFrame:
+        """Split each row's score into what its features contribute (their SHAP values).
+
+        Parameters
+        ----------
+        X : RankingData, frame, array or sparse matrix
+        by : "feature" or "kind"
+            "kind" adds the features up into the two columns `content` and `exposure`.
+
+        Returns
+        -------
+        DataFrame
+            Its rows add up to the scores. The last column, `(baseline)`, is the mean score.
+
+        Examples
+        --------
+        >>> import rcrank
+        >>> data = rcrank.simulate(100)
+        >>> list(rcrank.CurriculumRanker(n_estimators=8).fit(data).explain(data, by="kind"))
+        ['content', 'exposure', '(baseline)']
+        """
+        check_choice("by", by, ("feature", "kind"))
+        model = self._fitted()
+        names, values = (
+            model.schema.names,
+            contributions(model, self._encoded(X), thread_count(self.n_jobs)),
+        )
+        if by == "kind":
+            kinds = np.r_[np.isin(range(len(names)), model.no_history.features), 2]
+            names, values = ("content", "exposure"), values @ np.eye(3)[kinds]
+        index = X.index if isinstance(X, pd.DataFrame) else None
+        return pd.DataFrame(values, index, [*names, "(baseline)"])
+
+    def score(
+        self, X: Table, y: PerRow = None, *, qid: PerRow = None, sample_weight: PerRow = None
+    ) -> float:
+        """Measure the ranker on labelled rows.
+
+        Parameters
+        ----------
+        X, y, qid
+            As in `fit`.
+        sample_weight : array, optional
+            A factor on each row's gain.
+
+        Returns
+        -------
+        float
+            The mean NDCG@`eval_at` of the queries that have a relevant row.
+        """
         if qid is None and not isinstance(X, RankingData):
             raise InputError(
                 "score needs query ids: pass qid=. In GridSearchCV or a Pipeline, first call "
@@ -186,29 +284,68 @@ class CurriculumRanker(BaseEstimator):
             )
         data = as_ranking_data(X, y=y, qid=qid)
         scores = self.predict(data)
-        weights = row_weights(replace(data, weight=sample_weight), vars(self), len(scores))
+        weights = row_weights(
+            replace(data, weight=cast(Any, sample_weight)), self.position_bias_, vars(self)
+        )
         return float(ndcg(data.y, scores, data.qid, k=self.eval_at, weights=weights))
 
     def to_lightgbm(self) -> lightgbm.Booster:
-        """One stock Booster with the same scores."""
+        """Convert the model, with its gate and boost.
+
+        Returns
+        -------
+        lightgbm.Booster
+            One stock Booster that gives the same scores.
+        """
         return to_booster(self._fitted())
 
     def export(
-        self, path: PathLike, format: str = "lightgbm", sample: Any = None, shift: float = 0.0
-    ) -> Any:
-        """Write the model for another engine, and report its size.
+        self,
+        path: PathLike,
+        format: str = "lightgbm",
+        sample: Table | None = None,
+        shift: float = 0.0,
+    ) -> "ExportReport":
+        """Write the model for another engine.
 
-        Given `sample` features, the report counts the rows whose score float32 would change.
+        Parameters
+        ----------
+        path : path
+        format : str
+            One of the formats that `rcrank export --help` lists.
+        sample : RankingData, frame or array, optional
+            Rows on which to count the scores that the engine's float32 would change.
+        shift : float
+            Added to every score, for engines that refuse negative ones.
+
+        Returns
+        -------
+        ExportReport
+            The size of the file, and anything to beware of.
         """
         from rcrank.model.export import export
 
         return export(self._fitted(), format, path, getattr(sample, "X", sample), shift=shift)
 
     def save(self, path: PathLike) -> None:
-        """Write one versioned JSON file, which `rcrank.load` reads."""
+        """Write one versioned JSON file, which `rcrank.load` reads.
+
+        Parameters
+        ----------
+        path : path
+        """
         save_model(self._fitted(), self._details, path)
 
     def _fitted_to(self, model: Model, details: dict[str, Any]) -> Self:
+        trees = (*model.content, *model.history)
+        if trees and all(len(tree.leaf_value) == 1 for tree in trees):
+            warnings.warn(
+                "No tree found a split, so every row gets the same score. Labels must differ "
+                f"within some queries, and a leaf needs min_child_samples={self.min_child_samples} "
+                "rows: lower that, or add data.",
+                TrainingWarning,
+                stacklevel=3,
+            )
         details["settings"] = stored(self.get_params(deep=False))
         return self._become(replace(model, cold_boost=float(self.cold_boost)), details)
 
@@ -223,6 +360,9 @@ class CurriculumRanker(BaseEstimator):
         self.n_estimators_ = len(model.content) + len(model.history)
         self.best_iteration_ = details.get("best_iteration")
         self.evals_result_ = {f"valid_{i}": h for i, h in enumerate(details.get("validation", []))}
+        bias = details.get("position_bias")
+        self.position_bias_ = PositionBias.from_json(bias) if bias else None
+        self.reading_ = Reading.from_dict(details["reading"]) if details.get("reading") else None
         items = details.get("training_items")
         self.training_items_ = None if items is None else pd.Series(items).to_numpy()
         self.groups_, self.group_trace_, self.period_trace_ = (
@@ -235,9 +375,12 @@ class CurriculumRanker(BaseEstimator):
     def feature_importances_(self) -> Floats:
         """Each feature's total split gain."""
         model, gains = self._fitted(), np.zeros(self.n_features_in_)
-        for tree in (*model.content, *model.history):
+        for tree in (*model.base, *model.content, *model.history):
             np.add.at(gains, tree.split_feature, tree.split_gain)
         return gains
+
+    def _encoded(self, X: Table) -> np.ndarray:
+        return self._fitted().schema.encode(X.X if isinstance(X, RankingData) else X)
 
     def _fitted(self) -> Model:
         if "model_" not in vars(self):
@@ -246,7 +389,26 @@ class CurriculumRanker(BaseEstimator):
 
 
 def load(path: PathLike) -> CurriculumRanker:
-    """Read a file that `CurriculumRanker.save` wrote. Loading runs no code."""
+    """Read a file that `CurriculumRanker.save` wrote. Loading runs no code.
+
+    Parameters
+    ----------
+    path : path
+
+    Returns
+    -------
+    CurriculumRanker
+        The fitted ranker, with its settings.
+
+    Examples
+    --------
+    >>> import tempfile, rcrank
+    >>> ranker = rcrank.CurriculumRanker(n_estimators=8).fit(rcrank.simulate(100))
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     ranker.save(f"{folder}/m.json")
+    ...     rcrank.load(f"{folder}/m.json").n_estimators_
+    8
+    """
     model, details = load_model(path)
     try:
         settings = dict(details.get("settings", {}))

@@ -192,7 +192,9 @@ def test_recency_and_position_are_sample_weights():
     )
     position = np.arange(len(DATA)) % 15 + 1
     by_hand = small().fit(DATA, sample_weight=position).predict(TEST)
-    np.testing.assert_allclose(small().fit(DATA, position=position).predict(TEST), by_hand)
+    np.testing.assert_allclose(
+        small(position_decay=1).fit(DATA, position=position).predict(TEST), by_hand
+    )
 
 
 def test_a_query_of_over_ten_thousand_rows_trains():
@@ -265,3 +267,52 @@ def test_content_pace_is_stage_one_at_a_higher_learning_rate():
     paced = small(curriculum_depth=10, content_pace=2, learning_rate=0.1).fit(data)
     fast = small(curriculum_depth=10, n_estimators=10, learning_rate=0.2).fit(data)
     np.testing.assert_array_equal(paced.predict(data, stage="content"), fast.predict(data))
+
+
+@pytest.mark.parametrize("more", [{}, {"anchor": "gate"}, {"anchor_strength": 1}])
+def test_training_goes_on_from_a_stock_model(more, tmp_path):
+    stock = lgb.LGBMRanker(n_estimators=3, num_leaves=3, verbose=-1, n_jobs=1)
+    stock.fit(DATA.X.iloc[:, ::-1], DATA.y, group=[15] * 80)
+    old = stock.predict(TEST.X.iloc[:, ::-1])
+    ranker = small(**more).fit(DATA, init_model=stock, eval_set=TEST)
+    added = replace(ranker.model_, base=()).score(TEST.X.to_numpy())
+    np.testing.assert_allclose(ranker.predict(TEST), old + added, atol=1e-12)
+    assert ranker.score(TEST) > ndcg(TEST.y, old, TEST.qid) + 0.005
+    assert ranker.evals_result_["valid_0"]["ndcg@10"][-1] == pytest.approx(ranker.score(TEST))
+    ranker.save(tmp_path / "model.json")
+    same(rcrank.load(tmp_path / "model.json").predict(TEST), ranker.predict(TEST))
+
+
+def test_going_on_from_a_model_equals_one_longer_fit():
+    first = small(curriculum_depth=0, n_estimators=10).fit(DATA)
+    second = small(curriculum_depth=0, n_estimators=10).fit(DATA, init_model=first)
+    whole = small(curriculum_depth=0).fit(DATA)
+    np.testing.assert_allclose(second.predict(TEST), whole.predict(TEST), atol=1e-4)
+
+
+def test_early_stopping_may_keep_the_init_model_alone():
+    good = small().fit(DATA)
+    ranker = small(curriculum_depth=0, early_stopping_rounds=2, learning_rate=1)
+    ranker.fit(replace(DATA, y=3 - DATA.y), init_model=good, eval_set=TEST)
+    np.testing.assert_allclose(ranker.predict(TEST), good.predict(TEST), atol=1e-12)
+
+
+def test_explain_gives_lightgbms_contributions_and_sums_them_by_kind():
+    ranker, rows = small(cold_boost=0.3).fit(DATA), TEST.X.iloc[40:90]
+    table, kinds = ranker.explain(rows), ranker.explain(rows, by="kind")
+    np.testing.assert_allclose(table.sum(axis=1), ranker.predict(rows), atol=1e-9)
+    np.testing.assert_allclose(kinds["exposure"], table[EXPOSURE].sum(axis=1), atol=1e-12)
+    np.testing.assert_allclose(kinds["content"], table[["a", "b", "c"]].sum(axis=1), atol=1e-12)
+    assert table.index.equals(rows.index)
+    ranker = small().fit(DATA)
+    stock = ranker.to_lightgbm().predict(rows, pred_contrib=True)
+    np.testing.assert_allclose(ranker.explain(rows), stock, atol=1e-9)
+
+
+def test_positions_without_bias_change_nothing_and_the_finding_is_saved(tmp_path):
+    data = toy(queries=400)
+    ranker = small().fit(data, position=np.arange(len(data)) % 15 + 1)
+    same(ranker.predict(TEST), small().fit(data).predict(TEST))
+    ranker.save(tmp_path / "model.json")
+    assert rcrank.load(tmp_path / "model.json").position_bias_ == ranker.position_bias_
+    assert ranker.position_bias_.basis == "flat"

@@ -115,13 +115,16 @@ class TdroOptions:
         bool, typer.Option("--tdro", help="Reweight item groups.", rich_help_panel="TDRO")
     ] = False
 
-    def settings(self, features: tuple[str, ...]) -> dict[str, Any]:
+    def settings(self, features: tuple[str, ...], earlier: Any = None) -> dict[str, Any]:
+        """The options that are given change an `earlier` TDRO, if there is one."""
         from rcrank.training import TDRO
 
         given = _given(self)
         if "group_by" in given:
             given["group_by"] = feature_named(given["group_by"], features, "--group-by")
-        return {"reweighting": TDRO(**given)} if given.pop("tdro") or given else {}
+        if not (given.pop("tdro") or given):
+            return {}
+        return {"reweighting": (earlier or TDRO()).set_params(**given)}
 
 
 def feature_named(name: str, features: tuple[str, ...], option: str) -> str:

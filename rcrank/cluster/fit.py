@@ -2,6 +2,7 @@
 
 import pickle
 import uuid
+import warnings
 from collections.abc import Callable, Collection
 from typing import Any
 
@@ -13,7 +14,6 @@ from distributed.comm import get_address_host
 
 from rcrank.cluster import worker
 from rcrank.cluster.member import Task, as_rows
-from rcrank.data.features import Schema
 from rcrank.errors import InputError, WorkerLostError, suggest
 from rcrank.files import PathLike
 from rcrank.model.model import Model
@@ -32,6 +32,7 @@ def fit_on_cluster(
     frame: Any,
     columns: dict[str, Any],
     eval_set: Any,
+    init_model: Any,
     checkpoint: PathLike | None,
 ) -> tuple[Model, dict[str, Any]]:
     """A model and its details. Each of `columns` is a column's name or a Dask series."""
@@ -43,15 +44,19 @@ def fit_on_cluster(
     # A few rows are enough to refuse bad settings before anything is moved.
     head = client.compute(frame.map_partitions(pd.DataFrame.head, 20)).result()
     rows, item_group = as_rows(head, roles)
-    schema = Schema.of(rows.X)
-    sample = Trainer(rows, parameters, item_group=item_group, schema=schema)
-    settings = sample.settings()
+    # Position bias is left to the workers, which have enough rows to find it.
+    sample = Trainer(
+        rows, parameters | {"position_decay": 0}, item_group=item_group, init_model=init_model
+    )
+    settings, schema = sample.settings(), sample.rows.schema
     sample.eval_sets(settings, eval_set)
+    parameters = parameters | {"random_state": settings.seed}
+    base = None if init_model is None else sample.model(settings, Run())
 
     workers = _Workers(client)
     try:
         content = workers.deal(frame, roles["qid"])
-        identity = fingerprint(content, roles, sample.key)
+        identity = fingerprint(content, roles, sample.key, parameters["position_decay"])
         with (
             resumable(checkpoint, lambda: settings.key(identity)) as (start, path),
             progress_bar(
@@ -69,11 +74,22 @@ def fit_on_cluster(
 
             tasks = [
                 Task(
-                    parameters, schema, roles, eval_set, start, not i, get_address_host(at), threads
+                    parameters,
+                    schema,
+                    roles,
+                    eval_set,
+                    base,
+                    start,
+                    not i,
+                    get_address_host(at),
+                    threads,
                 )
                 for i, (at, threads) in enumerate(workers.threads.items())
             ]
-            return workers.work(tasks, keep)
+            model, details, said = workers.work(tasks, keep)
+        for warning in said:
+            warnings.warn(warning, stacklevel=3)
+        return model, details
     finally:
         workers.dismiss()
 

@@ -11,6 +11,7 @@ import socket
 import sys
 import threading
 import traceback
+import warnings
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -21,6 +22,7 @@ import pandas as pd
 from rcrank.data.features import Schema
 from rcrank.data.ranking_data import RankingData
 from rcrank.errors import InputError
+from rcrank.model.model import Model
 from rcrank.training import Run, Trainer
 from rcrank.training.communicator import Communicator
 
@@ -35,6 +37,7 @@ class Task:
     schema: Schema
     roles: dict[str, str]
     eval_set: Any
+    init_model: Model | None
     start: Run
     leader: bool
     host: str
@@ -90,11 +93,18 @@ def train(comm: PipeCommunicator, folder: Path) -> Any:
         pd.concat(map(pd.read_pickle, sorted(folder.iterdir())), ignore_index=True), task.roles
     )
     trainer = Trainer(
-        rows, task.parameters, item_group=item_group, schema=task.schema, comm=comm, cached=1
+        rows,
+        task.parameters,
+        item_group=item_group,
+        schema=task.schema,
+        init_model=task.init_model,
+        comm=comm,
+        cached=1,
     )
     del rows
     settings = trainer.settings(n_jobs=task.threads)
     eval_sets = trainer.eval_sets(settings, task.eval_set)
+    trainer.check_cold(settings)
     save = partial(comm.send, "run") if task.leader else None
     run = trainer.train(settings, task.start, save=save, eval_sets=eval_sets)
     details = trainer.details(settings, run, eval_sets)
@@ -111,7 +121,9 @@ def as_rows(frame: pd.DataFrame, roles: dict[str, str]) -> tuple[RankingData, An
 def main() -> None:
     comm = PipeCommunicator()
     try:
-        comm.send("done", train(comm, Path(sys.argv[1])))
+        with warnings.catch_warnings(record=True) as said:
+            result = train(comm, Path(sys.argv[1]))
+        comm.send("done", result and (*result, [one.message for one in said]))
     except InputError as error:
         comm.send("refused", str(error))
     except Exception:

@@ -32,6 +32,11 @@ class Objective:
         return np.asarray(self.label_gain, dtype=float)[y.astype(np.int64)]
 
 
+def quantum_of(weights: np.ndarray) -> float:
+    """The power of two that gradients under these weights are multiples of."""
+    return math.ldexp(1, math.frexp(float(weights.mean()))[1] - _BITS)
+
+
 class PairGradients:
     """Gradients of one training set, for one caller at a time.
 
@@ -45,7 +50,9 @@ class PairGradients:
         self._gains = objective.gains(y).astype(np.float32)
         # Kept from round to round: the last order is nearly the next.
         self._ranking = queries.order.astype(np.int32)
-        self._discounts = (1 / np.log2(2 + np.arange(queries.sizes.max()))).astype(np.float32)
+        self._discounts = (1 / np.log2(2 + np.arange(queries.sizes.max(initial=1)))).astype(
+            np.float32
+        )
         self._inverse_ideal = _inverse_ideal_dcg(
             self._gains, self._ranking, self._starts, self._discounts, objective.truncation
         )
@@ -78,7 +85,7 @@ class PairGradients:
         def work(start: int, stop: int) -> None:
             _row_losses(scores, self._gains, self._ranking, self._queries_in(start, stop), losses)
 
-        map_ranges(work, len(scores), self._threads)
+        map_ranges(work, len(self._ranking), self._threads)
         return losses
 
     def _queries_in(self, start: int, stop: int) -> np.ndarray:
@@ -93,8 +100,7 @@ class PairGradients:
         leaves: np.ndarray,
         shape: tuple[int, int],
     ) -> Floats:
-        quantum = math.ldexp(1, math.frexp(float(weights.mean()))[1] - _BITS)
-        objective = self._objective
+        objective, quantum = self._objective, quantum_of(weights)
 
         def work(start: int, stop: int) -> Floats:
             sums = np.zeros(shape)
@@ -107,7 +113,7 @@ class PairGradients:
             )  # fmt: skip
             return sums
 
-        return np.sum(map_ranges(work, len(scores), self._threads), axis=0)
+        return np.sum(map_ranges(work, len(self._ranking), self._threads), axis=0)
 
 
 @kernel

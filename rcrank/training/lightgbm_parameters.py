@@ -1,18 +1,23 @@
 """Which LightGBM parameters pass through, and how they reach each stage."""
 
-from collections.abc import Mapping, Sequence
+import json
+import math
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
 from typing import Any
 
+import pandas as pd
 from lightgbm.basic import _ConfigAliases
 
+from rcrank.data.features import Schema
 from rcrank.errors import InputError, check_number, suggest
 from rcrank.parameters import DEFAULTS, PARAMETERS
 from rcrank.training.gradients import Objective
 from rcrank.training.training_set import TrainingSet
 
-_PER_FEATURE = ("monotone_constraints", "feature_contri", "max_bin_by_feature")
 _FEWEST_BINS, _MOST_BINS, _BINS_IN_ALL = 63, 255, 8192
+# Parameters with a value for each feature, and that of a feature which a dict leaves out.
+_PER_FEATURE = {"monotone_constraints": 0, "feature_contri": 1, "max_bin_by_feature": _MOST_BINS}
 # The parameters that the bins depend on.
 BINNING = {
     "max_bin_by_feature", "min_data_in_bin", "use_missing", "zero_as_missing", "enable_bundle",
@@ -68,7 +73,7 @@ def lightgbm_parameters(
     data: TrainingSet, own: Mapping[str, Any], extra: Mapping[str, Any]
 ) -> tuple[dict[str, Any], Objective]:
     """What LightGBM gets, and the objective, from the ranker's `own` parameters and the others."""
-    passed = _by_main_name(extra, len(data.schema.names))
+    passed = _by_main_name(extra, data.schema)
     objective = _take_objective(passed)
     gains = objective.label_gain
     if gains is not None and (data.y.max() >= len(gains) or (data.y % 1).any()):
@@ -95,7 +100,7 @@ def _default_bins(data: TrainingSet) -> dict[str, Any]:
     return {"max_bin": _MOST_BINS, "max_bin_by_feature": by_feature}
 
 
-def _by_main_name(extra: Mapping[str, Any], n_features: int) -> dict[str, Any]:
+def _by_main_name(extra: Mapping[str, Any], schema: Schema) -> dict[str, Any]:
     passed: dict[str, Any] = {}
     for name, value in extra.items():
         main = _main_names().get(name)
@@ -105,7 +110,7 @@ def _by_main_name(extra: Mapping[str, Any], n_features: int) -> dict[str, Any]:
             )
         if main in _RESERVED:
             raise InputError(f"{name} would override {_RESERVED[main]}. Set that instead.")
-        if value is None:
+        if (value := _parsed(value)) is None:
             continue
         if main not in _PASSED:
             allowed, why = _FIXED.get(main, ((), "it has no effect on rcrank's boosting loop"))
@@ -115,17 +120,79 @@ def _by_main_name(extra: Mapping[str, Any], n_features: int) -> dict[str, Any]:
         if main in passed:
             raise InputError(f"{name} sets {main} a second time. Keep one spelling.")
         if main in _PER_FEATURE:
-            if not hasattr(value, "__len__") or isinstance(value, str) or len(value) != n_features:
-                raise InputError(f"{name} needs a list of {n_features} values, one per feature.")
-            value = list(value)
+            value = _per_feature(name, value, _PER_FEATURE[main], schema)
+        elif main == "interaction_constraints":
+            value = _feature_sets(value, schema)
         passed[main] = value
     return passed
+
+
+def _parsed(value: Any) -> Any:
+    """What text means in LightGBM's own spelling: "false", "0.5", "1,0,-1" or "[0,1],[2]"."""
+    if not isinstance(value, str):
+        return value
+    try:
+        values = json.loads(f"[{value.lower() if value.isalpha() else value}]")
+    except ValueError:
+        return value
+    return values[0] if len(values) == 1 else values or None
+
+
+def _is_list(value: Any) -> bool:
+    return isinstance(value, Iterable) and not isinstance(value, str | Mapping)
+
+
+def _per_feature(name: str, value: Any, others: int, schema: Schema) -> list[Any]:
+    width = len(schema.names)
+    if isinstance(value, Mapping | pd.Series):
+        given = {schema.positions([key], name)[0]: one for key, one in value.items()}
+        value = [given.get(position, others) for position in range(width)]
+    values = list(value) if _is_list(value) else [value]
+    if len(values) != width:
+        raise InputError(f"{name} needs a list of {width} values, one per feature, or a dict.")
+    for one in values:
+        bounds = (-1, 1) if others == 0 else (0, math.inf)
+        check_number(f"Each entry of {name}", one, *bounds)
+        if others != 1 and one % 1:
+            raise InputError(f"Each entry of {name} must be a whole number; got {one!r}.")
+    return [float(one) if others == 1 else int(one) for one in values]
+
+
+def _feature_sets(value: Any, schema: Schema) -> list[list[int]]:
+    if not _is_list(value):
+        raise InputError(
+            f"interaction_constraints is {value!r}. Give a list of lists of features, by name or "
+            'by position, such as [["price", "brand"], ["clicks"]].'
+        )
+    value = list(value)
+    sets = value if any(map(_is_list, value)) else [value]
+    return [
+        list(found) for one in sets if (found := schema.positions(one, "interaction_constraints"))
+    ]
+
+
+def check_constraints(
+    data: TrainingSet, parameters: Mapping[str, Any], depth: int, gate: bool
+) -> None:
+    """Refuse constraints that the stages could not keep."""
+    sets, signs = parameters.get("interaction_constraints"), parameters.get("monotone_constraints")
+    if depth and sets and not any(set(one) & set(data.content_columns) for one in sets):
+        raise InputError(
+            "interaction_constraints names exposure features only, and trees may use no others, so "
+            "stage 1 has nothing to split on. Add content features to it, or set the depth to 0."
+        )
+    if gate and signs and (held := [f for f in data.no_history.features if signs[f]]):
+        raise InputError(
+            f"The gate cannot keep the monotone constraint on {data.schema.names[held[0]]!r}: rows "
+            "with no history skip stage 2, so a first click could lower a score. Use "
+            "anchor_strength in place of the gate, or drop the constraint."
+        )
 
 
 def for_columns(parameters: Mapping[str, Any], columns: Sequence[int]) -> dict[str, Any]:
     """`parameters` for a Booster that sees only these columns."""
     own = dict(parameters)
-    for name in own.keys() & _PER_FEATURE:
+    for name in own.keys() & _PER_FEATURE.keys():
         own[name] = [own[name][column] for column in columns]
     if groups := own.get("interaction_constraints"):
         kept = ([columns.index(c) for c in group if c in columns] for group in groups)
@@ -143,5 +210,11 @@ def _take_objective(passed: dict[str, Any]) -> Objective:
         label_gain = tuple(label_gain) if hasattr(label_gain, "__len__") else (label_gain,)
         for gain in label_gain:
             check_number("Each label_gain", gain, 0, 1e30)
-    normalize = bool(passed.pop("lambdarank_norm", Objective.normalize))
-    return Objective(float(sigmoid), int(truncation), normalize, label_gain)
+    normalize = passed.pop("lambdarank_norm", Objective.normalize)
+    for name, flag in (
+        ("lambdarank_norm", normalize),
+        ("force_col_wise", passed.get("force_col_wise", 0)),
+    ):
+        if flag not in (True, False):
+            raise InputError(f"{name} must be True or False; got {flag!r}.")
+    return Objective(float(sigmoid), int(truncation), bool(normalize), label_gain)

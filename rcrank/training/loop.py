@@ -13,9 +13,10 @@ from rcrank.data.ranking_data import Floats, Ints, Mask
 from rcrank.errors import InputError
 from rcrank.model.scorer import Scorer
 from rcrank.model.tree import Tree
+from rcrank.training.anchor import with_anchor, with_copies
 from rcrank.training.bins import Bins, Cache
 from rcrank.training.communicator import Communicator
-from rcrank.training.gradients import PairGradients
+from rcrank.training.gradients import PairGradients, quantum_of
 from rcrank.training.grower import Grower
 from rcrank.training.lightgbm_parameters import BINNING, for_columns
 from rcrank.training.portable import exp_each
@@ -24,9 +25,9 @@ from rcrank.training.sampling import ROUNDS_PER_SAMPLE, SampledGrower, sampled_s
 from rcrank.training.settings import Settings
 from rcrank.training.stages import EvalSet, Stage, StageScores, stages
 from rcrank.training.tdro import ROUNDS_PER_UPDATE, Reweighter
-from rcrank.training.training_set import TrainingSet
+from rcrank.training.training_set import TrainingSet, queries_among
 
-_TIES, _DROPOUT, _MASKING = range(3)
+_TIES, _DROPOUT, _MASKING, _COPIES = range(4)
 # With fewer rows without history than this, the gate masks a share of the others to learn from.
 _ENOUGH_GATED_ROWS = 30
 _MASKED_SHARE = 0.05
@@ -53,7 +54,7 @@ class Loop:
         for stage in stages(self.data, self.settings):
             last = stage.last == self.settings.rounds
             for check in self.eval_sets:
-                check.begin(stage, run, self.data.no_history, self.threads, last)
+                check.begin(stage, run, self.data, self.threads, last)
             if not self._should_stop(run, stage) and len(run) < stage.last:
                 # TDRO and sampling work in whole windows of rounds, so start at the edge of one.
                 run = run.cut(len(run) - (len(run) - stage.first) % _WINDOW)
@@ -66,15 +67,21 @@ class Loop:
     def _boost(self, stage: Stage, run: Run) -> Run:
         data, settings, comm = self.data, self.settings, self.comm
         matrix, gated = self._view(stage)
-        scores = StageScores(matrix, stage, run.trees[: stage.first], gated, self.threads)
+        scores = StageScores(
+            matrix, stage, run.trees[: stage.first], data.base, gated, self.threads
+        )
         scores.add(run.trees[stage.first :])
-        rows, grower = self._grower(stage, matrix, gated, scores.running)
+        size, among = len(data), None if stage.sees_history else data.content_rows
+        rows, grower = self._grower(stage, matrix, among, gated, scores.running)
         tie_keys = self._random(_TIES).permutation(len(data)).astype(np.int32)
-        pairs = PairGradients(data.y, data.queries, settings.objective, tie_keys, self.threads)
+        pairs = PairGradients(
+            data.y, queries_among(data.queries, among), settings.objective, tie_keys, self.threads
+        )
         fixed_weights = self._fixed_weights()
 
         def pairs_of(part: Ints) -> PairGradients:
             queries = group_queries(data.queries.codes[part], len(part))
+            queries = queries_among(queries, None if among is None else among[part])
             return PairGradients(
                 data.y[part], queries, settings.objective, tie_keys[part], self.threads
             )
@@ -97,6 +104,10 @@ class Loop:
                     pull, curve = comm.total(gradients[:, scores.gated].sum(axis=1, dtype=float))
                     offset -= _OFFSET_STEP * float(np.clip(pull / (curve + 1e-12), -1, 1))
                 offsets.append(offset)
+                if len(matrix) > size:
+                    added = scores.running[size:] - scores.before[size:]
+                    strength = settings["anchor_strength"]
+                    gradients = with_anchor(gradients, added, strength, quantum_of(weights), comm)
                 grower.grow(number, gradients if rows is None else gradients.take(rows, axis=1))
                 scores.running[slice(None) if rows is None else rows] = grower.scores()
                 self.callback.advance(1)
@@ -132,8 +143,10 @@ class Loop:
             rule.impose(
                 matrix, self._random(_DROPOUT).random(size) < self.settings["exposure_dropout"]
             )
+        if stage.sees_history and self.settings["anchor_strength"]:
+            matrix = with_copies(matrix, rule, self._random(_COPIES))
         if stage.gate_share is None:
-            return matrix, np.zeros(size, bool)
+            return matrix, np.zeros(len(matrix), bool)
         gated = rule.holds(matrix)
         cold, warm = self.comm.total(np.array([gated.sum(), (~gated).sum()]))
         if not warm:
@@ -146,12 +159,18 @@ class Loop:
         return matrix, gated
 
     def _grower(
-        self, stage: Stage, matrix: np.ndarray, gated: Mask, start: Floats
+        self, stage: Stage, matrix: np.ndarray, among: Mask | None, gated: Mask, start: Floats
     ) -> tuple[np.ndarray | None, Grower | SampledGrower]:
         """The rows that trees are grown on (None for all), and a grower for them."""
         settings = self.settings
-        informative = self.data.informative()
-        rows = np.flatnonzero((informative | (informative.mean() > _NEARLY_ALL)) & ~gated)
+        used = self.data.informative(among)
+        if among is not None and not self.comm.total(used.sum()):
+            raise InputError(
+                "No query has content_rows with different labels, so stage 1 has nothing to learn. "
+                "Check the mask, or set the curriculum depth to 0."
+            )
+        used |= among is None and used.mean() > _NEARLY_ALL
+        rows = np.flatnonzero(np.r_[used, np.ones(len(matrix) - len(used), bool)] & ~gated)
         if not len(rows):
             rows = np.zeros(1, np.int64)  # LightGBM needs a row, even with nothing to learn.
         parameters = for_columns(settings.lightgbm, stage.columns)
@@ -162,13 +181,13 @@ class Loop:
             categorical = list(self.data.schema.categories)
             return Bins(matrix, rows, stage.columns, categorical, parameters, self.comm)
 
-        dropout = settings["exposure_dropout"] if stage.sees_history else 0
+        altered = matrix is not self.data.matrix and (settings["exposure_dropout"], settings.seed)
         binning = repr([parameters.get(name) for name in sorted(BINNING)])
-        key = (stage.columns, binning, hash(rows.tobytes()), dropout and (dropout, settings.seed))
+        key = (stage.columns, binning, hash(rows.tobytes()), altered)
         bins = self.cache.get(key, build)
         network = self.comm.network()
         make = partial(Grower, bins, parameters | network, stage.columns, settings.seed)
-        part = None if len(rows) == len(self.data) else rows
+        part = None if len(rows) == len(matrix) else rows
         start = start if part is None else start[part]
         # Workers would have to connect anew for each sample.
         share = 1 if network else sampled_share(settings["gradient_sampling"], len(rows))

@@ -10,13 +10,14 @@ from typing import Any
 import lightgbm
 import numpy as np
 from sklearn.base import clone
+from sklearn.utils import check_random_state
 
 from rcrank import __version__
 from rcrank.errors import InputError, TrainingWarning, check_number
 from rcrank.parameters import DEFAULTS, PARAMETERS, stored
 from rcrank.threads import thread_count
 from rcrank.training.gradients import Objective
-from rcrank.training.lightgbm_parameters import lightgbm_parameters
+from rcrank.training.lightgbm_parameters import check_constraints, lightgbm_parameters
 from rcrank.training.tdro import TDRO
 from rcrank.training.training_set import TrainingSet
 
@@ -59,7 +60,7 @@ class Settings:
 
 def resolve(data: TrainingSet, parameters: dict[str, Any]) -> Settings:
     """Check a ranker's parameters against each other and against `data`."""
-    given = parameters | {"random_state": parameters["random_state"] or 0}
+    given = parameters | {"random_state": seed_of(parameters["random_state"])}
     own = {p.name: p.checked(given[p.name]) for p in PARAMETERS}
     passed = {name: value for name, value in parameters.items() if name not in DEFAULTS}
     for_lightgbm, objective = lightgbm_parameters(data, own, passed)
@@ -70,13 +71,30 @@ def resolve(data: TrainingSet, parameters: dict[str, Any]) -> Settings:
         own["reweighting"] = clone(tdro)
     _check_needs(data, own)
     depth, pace = _depth(data, own), own["content_pace"]
-    if not (own["anchor"] == "gate" and 0 < depth < own["n_estimators"]):
-        own |= {"anchor": "trees", "gate_share": 0.0}
+    check_constraints(data, for_lightgbm, depth, own["anchor"] == "gate")
+    if own["anchor"] == "gate" and own["anchor_strength"]:
+        raise InputError(
+            "With the gate, rows that have no history skip stage 2, so anchor_strength has nothing "
+            "to hold. Use one of the two."
+        )
+    if not 0 < depth < own["n_estimators"]:
+        own |= {"anchor": "trees", "anchor_strength": 0.0}
+    if own["anchor"] != "gate":
+        own["gate_share"] = 0.0
     elif pace is None and own["curriculum_depth"] is None:
         # Cold rows get stage 1 alone, so by default it goes as far as a content-only model would.
         pace = 1 / _DEFAULT_DEPTH["gate"]
     own |= {"curriculum_depth": depth, "content_pace": pace if depth and pace else 1.0}
     return Settings(parameters, own, for_lightgbm, objective)
+
+
+def seed_of(random_state: Any) -> Any:
+    """A seed. As in scikit-learn, None draws a new one, and so does a numpy generator."""
+    if isinstance(random_state, np.random.Generator):
+        return int(random_state.integers(2**31))
+    if random_state is None or isinstance(random_state, np.random.RandomState):
+        return int(check_random_state(random_state).randint(2**31 - 1))
+    return random_state
 
 
 def fingerprint(*parts: Any) -> str:

@@ -5,7 +5,6 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from rcrank.data.cold import ColdRule
 from rcrank.data.ranking_data import Floats, Ints, Mask
 from rcrank.model.scorer import Scorer
 from rcrank.model.tree import Tree
@@ -39,9 +38,16 @@ class StageScores:
     """The scores of some rows as a stage goes on. Rows under `gated` skip the stage's trees."""
 
     def __init__(
-        self, matrix: np.ndarray, stage: Stage, earlier: Sequence[Tree], gated: Mask, threads: int
+        self,
+        matrix: np.ndarray,
+        stage: Stage,
+        earlier: Sequence[Tree],
+        base: Sequence[Tree],
+        gated: Mask,
+        threads: int,
     ) -> None:
         self._matrix, self._threads, self._is_gated = matrix, threads, gated
+        self._base = Scorer(base).score(matrix, threads=threads) if base else None
         self.before = Scorer(earlier).score(matrix, threads=threads)
         self.gated: Ints = np.flatnonzero(gated)
         self.running = self.before * (1.0 if stage.gate_share is None else stage.gate_share)
@@ -51,7 +57,7 @@ class StageScores:
 
     def with_offset(self, offset: float) -> Floats:
         self.running[self.gated] = self.before[self.gated] + offset
-        return self.running
+        return self.running if self._base is None else self.running + self._base
 
     def leaves(self, trees: Sequence[Tree], rows: Ints) -> tuple[np.ndarray, int]:
         """Each row's leaf in each tree, numbered across the trees, and how many there are.
@@ -86,14 +92,18 @@ class EvalSet:
     best_round: int = 0
     stopped: bool = False
 
-    def begin(self, stage: Stage, run: Run, no_history: ColdRule, threads: int, last: bool) -> None:
+    def begin(self, stage: Stage, run: Run, data: TrainingSet, threads: int, last: bool) -> None:
         """Only the `last` stage may stop early: the depth of the first is the user's choice."""
-        gated = no_history.holds(self.matrix) & (stage.gate_share is not None)
-        self._scores = StageScores(self.matrix, stage, run.trees[: stage.first], gated, threads)
+        gated = data.no_history.holds(self.matrix) & (stage.gate_share is not None)
+        self._scores = StageScores(
+            self.matrix, stage, run.trees[: stage.first], data.base, gated, threads
+        )
         self._may_stop = last and self.patience is not None
-        # Stage 1 alone is a candidate, so stopping never ends on something worse.
+        # The starting point is a candidate, so stopping never ends on something worse.
         self.best_round = stage.first
         self._best = self.values[-1] if self.values else -np.inf
+        if data.base and not stage.first:
+            self._best = self.quality(self._scores.with_offset(0))
 
     def catch_up(self, run: Run, stage: Stage) -> None:
         for index in range(len(self.values), min(len(run), stage.last)):

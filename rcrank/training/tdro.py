@@ -10,7 +10,7 @@ from sklearn.base import BaseEstimator
 
 from rcrank.data.ranking_data import Floats, Ints
 from rcrank.errors import InputError
-from rcrank.parameters import TDRO_PARAMETERS
+from rcrank.parameters import TDRO_PARAMETERS, documented
 from rcrank.training.bins import Cache
 from rcrank.training.communicator import Communicator
 from rcrank.training.gradients import PairGradients
@@ -25,23 +25,21 @@ _SHRINK = 0.9
 _MOST_PARTS, _LEAST_ROWS_IN_A_PART = 4, 25_000
 
 
+@documented(TDRO_PARAMETERS)
 @dataclass
 class TDRO(BaseEstimator):
     """Shift weight toward the worst-served item group, and toward the direction of drift.
 
     Parameters
     ----------
-    n_groups : K, the number of k-means groups. Unused if you give your own groups.
-    n_periods : E, the number of equal periods that training time is cut into.
-    shift_strength : λ. 0 keeps only the worst-case factor (S-DRO), and needs no time;
-        1 keeps only the shifting factor.
-    steepness : p. Period e counts exp(p·e) toward the direction of drift.
-    step_size : η. 0 gives exactly the unweighted model.
-    smoothing : μ, the share of the newest loss in each group's streaming loss.
-    group_by : a feature whose values are the groups. `fit(item_group=)` takes any other labels.
-    equalize : divide each group's weight by its size, so that groups start out equal.
-    weigh_periods : give the periods weights too, by the same update. Group weights alone cannot
-        forget what was true of a group long ago.
+    {parameters}
+
+    Examples
+    --------
+    >>> import rcrank
+    >>> ranker = rcrank.CurriculumRanker(n_estimators=10, reweighting=rcrank.TDRO(n_groups=3))
+    >>> len(ranker.fit(rcrank.simulate(100)).groups_)
+    3
     """
 
     n_groups: int = 5

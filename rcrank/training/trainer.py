@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
@@ -11,19 +12,20 @@ import numpy as np
 from rcrank.data.features import Schema
 from rcrank.data.queries import group_queries, labels
 from rcrank.data.ranking_data import RankingData
-from rcrank.errors import InputError, TrainingWarning
+from rcrank.errors import DataWarning, InputError
 from rcrank.evaluation.lists import Lists
 from rcrank.model.file import save_model
 from rcrank.model.model import Gate, Model
+from rcrank.model.tree import Forest
 from rcrank.parameters import DEFAULTS, PARAMETERS
 from rcrank.training.bins import Cache
 from rcrank.training.communicator import Communicator
 from rcrank.training.loop import Loop
 from rcrank.training.run import Callback, Run
-from rcrank.training.settings import Settings, fingerprint, resolve
+from rcrank.training.settings import Settings, fingerprint, resolve, seed_of
 from rcrank.training.stages import EvalSet
 from rcrank.training.tdro import trace_table
-from rcrank.training.training_set import propensity_weights, training_set
+from rcrank.training.training_set import row_weights, training_set
 
 
 class Trainer:
@@ -40,20 +42,21 @@ class Trainer:
         *,
         item_group: Any = None,
         schema: Schema | None = None,
+        init_model: Any = None,
         comm: Communicator | None = None,
         cached: int = 4,
     ) -> None:
         self._parameters, self._comm = DEFAULTS | dict(parameters), comm or Communicator()
-        self._cache = Cache(cached)
-        self.rows = training_set(data, self._parameters, item_group, schema)
+        self._cache, self._reading = Cache(cached), data.reading
+        self._parameters["random_state"] = seed_of(self._parameters["random_state"])
+        self.rows = training_set(data, self._parameters, item_group, schema, init_model, self._comm)
 
     @cached_property
     def key(self) -> str:
         """A hash of the rows."""
         rows = self.rows
-        return fingerprint(
-            rows.queries.codes, *(v for k, v in vars(rows).items() if k != "queries")
-        )
+        parts = [value for name, value in vars(rows).items() if name not in ("queries", "base")]
+        return fingerprint(rows.queries.codes, *parts, *vars(Forest.of(rows.base)).values())
 
     def settings(self, **changes: Any) -> Settings:
         """The ranker's parameters with these changes, checked against the rows."""
@@ -88,7 +91,27 @@ class Trainer:
     def model(self, settings: Settings, run: Run, cold_boost: float = 0.0) -> Model:
         rows, content, history = self.rows, run.trees[: settings.depth], run.trees[settings.depth :]
         gate = Gate(settings["gate_share"], run.offset) if settings.gated and history else None
-        return Model(rows.schema, rows.no_history, rows.cold, content, history, gate, cold_boost)
+        return Model(
+            rows.schema, rows.no_history, rows.cold, content, history, gate, cold_boost, rows.base
+        )
+
+    def check_cold(self, settings: Settings) -> None:
+        """Say where no row is cold. Refuse if the cold value is evidently wrong, and matters."""
+        rows, relied_on = self.rows, {"exposure": self.rows.no_history, "cold": self.rows.cold}
+        why = ""
+        for need, rule in relied_on.items():
+            if not rule.features or self._comm.total(rule.holds(rows.matrix).sum()):
+                continue
+            why = rule.why_no_row(rows.matrix, rows.schema)
+            used = [p.name for p in PARAMETERS if p.needs == need and settings[p.name] != p.default]
+            by_default = rule == rows.no_history and settings["cold_value"] is None
+            if used and by_default and _shifted(rows.matrix[:, list(rule.features)]):
+                raise InputError(
+                    f"{used[0]} would reach no row. {why} A scaler moves the 0 of new items; trees "
+                    "need no scaling, so it can be left out."
+                )
+        if why:
+            warnings.warn(why, DataWarning, stacklevel=3)
 
     def eval_sets(self, settings: Settings, given: Any) -> list[EvalSet]:
         """What `fit` takes as `eval_set`, ready to follow one run."""
@@ -104,17 +127,11 @@ class Trainer:
         self, settings: Settings, run: Run, eval_sets: Sequence[EvalSet] = ()
     ) -> dict[str, Any]:
         """What a fitted ranker knows besides its model, as JSON."""
-        if all(len(tree.leaf_value) == 1 for tree in run.trees):
-            warnings.warn(
-                "No tree found a split, so every row gets the same score. Labels must differ "
-                f"within some queries, and a leaf needs min_child_samples="
-                f"{settings['min_child_samples']} rows: lower that, or add data.",
-                TrainingWarning,
-                stacklevel=3,
-            )
         details: dict[str, Any] = {
             "validation": [{f"ndcg@{settings['eval_at']}": one.values} for one in eval_sets],
             "best_iteration": eval_sets[0].best_round if eval_sets else None,
+            "position_bias": self.rows.bias and self.rows.bias.to_json(),
+            "reading": self._reading and self._reading.to_dict(),
         }
         # Item ids are kept only where nothing else tells which rows are cold.
         if self.rows.item_ids is not None and not self.rows.cold.features:
@@ -138,7 +155,15 @@ class Trainer:
         y = labels(entry.y, len(matrix))
         if not y.any():
             raise InputError("An eval_set has no relevant row, so it rates no model. Use another.")
-        weights = propensity_weights(entry, self._parameters, len(y))
+        weights = row_weights(replace(entry, weight=None), self.rows.bias, self._parameters)
         metric = f"ndcg@{settings['eval_at']}"
         lists = Lists(y, group_queries(entry.qid, len(y)), [metric], weights=weights)
         return EvalSet(matrix, lambda scores: float(np.nanmean(lists.measure(scores))))
+
+
+def _shifted(exposure: np.ndarray) -> bool:
+    """Whether history counts from below 0, as it does after a scaler or with -1 for "none"."""
+    least = np.fmin.reduce(exposure)
+    return bool(
+        (least < 0).all() or ((least < 0) & ((exposure == least).mean(axis=0) > 0.01)).any()
+    )

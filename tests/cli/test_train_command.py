@@ -93,3 +93,24 @@ def test_help_imports_nothing_heavy():
     heavy = "{'numpy', 'lightgbm', 'distributed'} & set(sys.modules)"
     code = f"import sys, rcrank.cli.app; print({heavy})"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
+
+
+def test_like_takes_a_models_settings_and_columns(cli, table, tmp_path):
+    pd.read_csv(table).rename(columns={"label": "won"}).to_csv(table, index=False)
+    old, new = tmp_path / "old.json", tmp_path / "new.json"
+    options = ["--label", "won", "--drop", "c", "--exposure", "clicks", "--groups", 3, *SMALL]
+    assert cli("train", table, *options, "--param", "max_depth=2", "--out", old).code == 0
+    assert cli("train", table, "--like", old, "--out", new).code == 0
+    X = toy().X
+    np.testing.assert_array_equal(rcrank.load(new).predict(X), rcrank.load(old).predict(X))
+    changes = ["--trees", 9, "--periods", 2, "--overwrite"]
+    assert cli("train", table, "--like", old, *changes, "--out", new).code == 0
+    changed = {"n_estimators": 9, "reweighting": rcrank.TDRO(n_groups=3, n_periods=2)}
+    assert rcrank.load(new).get_params(False) == rcrank.load(old).get_params(False) | changed
+
+
+def test_init_model_takes_a_lightgbm_file(cli, table, tmp_path):
+    small(n_estimators=4).fit(toy()).export(tmp_path / "stock.txt")
+    options = ["--init-model", tmp_path / "stock.txt", "--out", tmp_path / "m.json"]
+    assert "added to the 4 trees" in cli("train", table, *SMALL, *options).out
+    assert rcrank.load(tmp_path / "m.json").to_lightgbm().num_trees() == 24

@@ -15,6 +15,7 @@ SAMPLED = {"subsample": 0.5, "colsample_bytree": 0.7, "curriculum_depth": 7, "n_
     [
         {},
         {"reweighting": TDRO(), "anchor": "gate"},
+        {"anchor_strength": 0.5, "reweighting": TDRO(), "exposure_dropout": 0.1},
         {"exposure_dropout": 0.2, "extra_trees": True, "feature_fraction_bynode": 0.7},
         {"min_split_gain": 8.0, "colsample_bytree": 0.3},  # Some rounds find no split.
     ],

@@ -22,6 +22,7 @@ METHODS = {
     "content-only": {"curriculum_depth": 1.0},
     "curriculum": {},
     "gate": {"anchor": "gate", "gate_share": 0.5},
+    "anchor": {"anchor_strength": 0.3},
     "dropout": {"curriculum_depth": 0, "exposure_dropout": 0.3},
     "cold weight and boost": {"curriculum_depth": 0, "cold_weight": 3, "cold_boost": 0.2},
     "recency": {"recency_half_life": 0.25},

@@ -13,7 +13,8 @@ from tests.toys import small, timed, toy
 
 DATA = timed(toy())
 OTHER_VALUES = {
-    "curriculum_depth": 7, "anchor": "gate", "gate_share": 0.5, "content_pace": 1.5,
+    "curriculum_depth": 7, "anchor": "gate", "gate_share": 0.5,
+    "anchor_strength": 0.3, "content_pace": 1.5,
     "cold_weight": 2, "exposure_dropout": 0.3, "recency_half_life": 0.2, "reweighting": TDRO(),
     "n_estimators": 21, "num_leaves": 4, "learning_rate": 0.1, "subsample": 0.7,
     "colsample_bytree": 0.6, "min_child_samples": 90, "max_bin": 7, "subsample_for_bin": 200,
