@@ -44,6 +44,7 @@ PerRow: TypeAlias = ArrayLike | None
 EvalData: TypeAlias = RankingData | tuple[Table, ArrayLike, ArrayLike]
 Features: TypeAlias = str | int | Iterable[str | int]
 Value: TypeAlias = float | str | None
+InitModel: TypeAlias = "lightgbm.Booster | lightgbm.LGBMModel | CurriculumRanker | PathLike"
 
 
 @documented(PARAMETERS)
@@ -116,7 +117,7 @@ class CurriculumRanker(BaseEstimator):
         **lightgbm_parameters: Any,
     ) -> None:
         given = locals()
-        vars(self).update({name: given[name] for name in DEFAULTS}, **lightgbm_parameters)
+        self.__dict__.update({name: given[name] for name in DEFAULTS}, **lightgbm_parameters)
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         # LightGBM's parameters are attributes too, so `ranker.max_depth = 5` sets one.
@@ -124,7 +125,7 @@ class CurriculumRanker(BaseEstimator):
         return super().get_params(deep) | public
 
     def set_params(self, **params: Any) -> Self:
-        vars(self).update({name: value for name, value in params.items() if "__" not in name})
+        self.__dict__.update({name: value for name, value in params.items() if "__" not in name})
         return super().set_params(**params)
 
     def __sklearn_tags__(self) -> Any:
@@ -147,7 +148,7 @@ class CurriculumRanker(BaseEstimator):
         propensity: PerRow = None,
         content_rows: PerRow = None,
         eval_set: EvalData | list[EvalData] | None = None,
-        init_model: "lightgbm.Booster | lightgbm.LGBMModel | CurriculumRanker | PathLike | None" = None,
+        init_model: "InitModel | None" = None,
         checkpoint: PathLike | None = None,
         client: "Client | None" = None,
     ) -> Self:
@@ -423,7 +424,7 @@ def fitted_ranker(
     trainer: Trainer, settings: Settings, run: Run, cold_boost: float = 0.0
 ) -> CurriculumRanker:
     """The ranker that `fit` would give, from a finished run."""
-    ranker = CurriculumRanker(**settings.parameters | {"cold_boost": cold_boost})
+    ranker = CurriculumRanker(**settings.parameters).set_params(cold_boost=cold_boost)
     return ranker._fitted_to(trainer.model(settings, run), trainer.details(settings, run))
 
 

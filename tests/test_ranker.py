@@ -124,6 +124,7 @@ def test_columns_and_categories_are_matched_by_name():
         {"cold_value": {"clicks": np.nan}, "exposure": range(1, 4, 2), "cold_boost": 1},
     ],
 )
+@pytest.mark.filterwarnings("ignore:No row is cold")
 def test_saved_pickled_and_stock_copies_score_alike(more, tmp_path):
     ranker = small(**more).fit(timed(DATA))
     expected = ranker.predict(TEST)
@@ -135,6 +136,7 @@ def test_saved_pickled_and_stock_copies_score_alike(more, tmp_path):
     np.testing.assert_allclose(ranker.to_lightgbm().predict(TEST.X), expected, atol=1e-12)
 
 
+@pytest.mark.filterwarnings("ignore:No row is cold")
 def test_grid_search_over_a_pipeline_routes_qid():
     pipeline = make_pipeline(StandardScaler().set_output(transform="pandas"), small(max_depth=5))
     grid = {"curriculumranker__curriculum_depth": [20, 0], "curriculumranker__reg_lambda": [1]}
@@ -162,6 +164,7 @@ def test_early_stopping_may_keep_stage_one_alone():
 
 
 @pytest.mark.parametrize("cold_share", [0.3, 0])
+@pytest.mark.filterwarnings("ignore:No row is cold")
 def test_the_gate_scores_cold_rows_by_content_plus_one_offset(cold_share):
     data, cold = toy(cold_share=cold_share), TEST.X["clicks"] == 0
     ranker = small(anchor="gate", n_estimators=40).fit(data)

@@ -33,7 +33,8 @@ def _options(parameters: Iterable[Parameter]) -> Callable[[T], T]:
             )
             group.__annotations__[one.name] = Annotated[kind | None, option]
             setattr(group, one.name, None)
-        return dataclass(frozen=True)(group)
+        dataclass(frozen=True)(group)
+        return group
 
     return extend
 

@@ -214,7 +214,7 @@ def _pair_gradients(
                 used += 1
 
             weight = weights[rows[i]]
-            push_sum, curve_sum = push_pairs(  # type: ignore[call-arg]
+            push_sum, curve_sum = push_pairs(  # type: ignore[call-arg, var-annotated]
                 padded if i < top else padded_top,
                 (gain if i < top else top_gain, discount, score, odds, gradient, hessian),
                 (gain[i], discount[i], score[i], odds[i], weight, floor, slope),

@@ -176,6 +176,10 @@ class Loop:
         parameters = for_columns(settings.lightgbm, stage.columns)
         parameters["num_threads"] = self.threads
         parameters["learning_rate"] *= 1 if stage.sees_history else settings["content_pace"]
+        if stage.sees_history and settings["anchor_strength"]:
+            # LightGBM counts a leaf's rows by its share of the hessians, and copies take some.
+            counted = min(1, len(matrix) / len(self.data) / (1 + settings["anchor_strength"]))
+            parameters["min_data_in_leaf"] = math.ceil(counted * parameters["min_data_in_leaf"])
 
         def build() -> Bins:
             categorical = list(self.data.schema.categories)

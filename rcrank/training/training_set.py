@@ -95,7 +95,9 @@ def training_set(
             f"the limit of {MAX_ROWS_PER_QUERY:,}. Check the query ids, or sample its negatives."
         )
     item, item_ids = (None, None) if data.item is None else factorize("item", data.item, size)
-    groups = (None, None) if item_group is None else factorize("item_group", item_group, size)
+    group, group_ids = (
+        (None, None) if item_group is None else factorize("item_group", item_group, size)
+    )
     time = None if data.time is None else per_row("time", data.time, size)
     if time is not None:
         time = numbers("time", time if time.dtype.kind in "iuf" else to_seconds(time, "time"), size)
@@ -116,10 +118,26 @@ def training_set(
     if data.position is not None:
         per_row("position", data.position, size)
     # Workers must agree, so all take what the first has found in its rows.
-    bias, rules = comm.gather((position_bias(data, decay=own["position_decay"]), rules))[0]
+    bias, (no_history, cold) = comm.gather(
+        (position_bias(data, decay=own["position_decay"]), rules)
+    )[0]
     weight = row_weights(data, bias, own)
     return TrainingSet(
-        matrix, y, queries, schema, *rules, weight, time, item, item_ids, *groups, among, base, bias
+        matrix,
+        y,
+        queries,
+        schema,
+        no_history,
+        cold,
+        weight,
+        time,
+        item,
+        item_ids,
+        group,
+        group_ids,
+        among,
+        base,
+        bias,
     )
 
 
