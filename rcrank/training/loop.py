@@ -179,7 +179,7 @@ class Loop:
         if stage.sees_history and settings["anchor_strength"]:
             # LightGBM counts a leaf's rows by its share of the hessians, and copies take some.
             counted = min(1, len(matrix) / len(self.data) / (1 + settings["anchor_strength"]))
-            parameters["min_data_in_leaf"] = math.ceil(counted * parameters["min_data_in_leaf"])
+            parameters["min_data_in_leaf"] = int(counted * parameters["min_data_in_leaf"])
 
         def build() -> Bins:
             categorical = list(self.data.schema.categories)
