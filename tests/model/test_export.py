@@ -156,11 +156,20 @@ def test_solr_keeps_zero_apart_from_small_values(threshold, expected, tmp_path):
     assert run_solr(tmp_path / "model.json", X).tolist() == expected
 
 
-def test_solr_asks_for_missing_branches_only_when_needed(tmp_path):
-    path = tmp_path / "model.json"
-    assert export(model(**MODELS["plain"]), "solr", path).notes == ()
-    assert list(read_strict_json(path)["params"]) == ["trees"]
-    assert "feature store: 'f1'" in str(export(model(categories=False), "solr", path))
+def test_solr_asks_for_missing_values_only_when_needed(tmp_path):
+    for kind, needed in ("plain", False), ("missing values", True):
+        path, store, wrapper = export(model(**MODELS[kind]), "solr", tmp_path / "m.json").files
+        assert ("isNullSameAsZero" in read_strict_json(path)["params"]) == needed
+        extra = {"defaultValue": "NaN"} if needed else {}
+        assert read_strict_json(store)[1]["params"] == {"field": "f1"} | extra
+        assert read_strict_json(wrapper)["params"] == {"resource": "m.json"}
+
+
+def test_the_report_says_when_the_trees_need_a_rank_within_the_list(tmp_path):
+    used = stump(1.0, "ctr_rank_in_list")
+    assert "needs 'ctr_rank_in_list'" in str(export(used, "solr", tmp_path / "model.json"))
+    unused = replace(used, schema=Schema(("ctr", "ctr_rank_in_list")))
+    assert "rank_in_list" not in str(export(unused, "solr", tmp_path / "model.json"))
 
 
 def test_the_report_gives_the_values_that_the_gate_and_the_boost_wait_for(tmp_path):

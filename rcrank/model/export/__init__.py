@@ -1,6 +1,9 @@
 """Write a model for another engine. See docs/serving.md."""
 
+from collections.abc import Callable
+from contextlib import ExitStack
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -31,6 +34,7 @@ class ExportReport:
     sample_rows, changed_rows : the rows in the sample, and those that score differently in a
         float32 engine. None without a sample.
     changed_by : the features that cause those changes.
+    files : every file written, the model first. Solr's export has three.
     """
 
     format: str
@@ -42,6 +46,7 @@ class ExportReport:
     sample_rows: int | None = None
     changed_rows: int | None = None
     changed_by: tuple[str, ...] = ()
+    files: tuple[Path, ...] = ()
 
     def __str__(self) -> str:
         lines = [
@@ -68,7 +73,7 @@ def _write_lightgbm(trees: list[Tree], schema: Schema) -> Written:
     return Written(lightgbm_text(trees, schema).encode(), nodes, lightgbm_names(schema))
 
 
-WRITERS = {
+WRITERS: dict[str, Callable[..., Written]] = {
     "lightgbm": _write_lightgbm,
     "xgboost": write_xgboost,
     "elasticsearch": write_ltr_plugin,
@@ -99,27 +104,46 @@ def export(
             "Use a smaller cold_boost or learning rate, or export as lightgbm."
         )
     try:
-        written = WRITERS[format](trees, schema)
+        written = WRITERS[format](trees, schema, *[Path(path)] * (format == "solr"))
     except RecursionError:
         raise InputError(
             f"The trees are too deep for the {format} format. Train with a max_depth or with "
             "fewer exposure features, or export as lightgbm."
         ) from None
+    files = {Path(path): written.content}
+    if Path(path).is_file() or not Path(path).exists():  # Nothing goes beside /dev/stdout.
+        files |= written.beside
+    notes = _list_notes(trees, schema) + _cold_notes(model)
+    if format != "solr":  # Its feature store turns labels into codes.
+        notes += _category_notes(schema)
     report = ExportReport(
         format,
         len(trees),
         written.nodes,
         len(written.content),
         {old: new for old, new in zip(schema.names, written.names, strict=True) if old != new},
-        (*_cold_notes(model), *_category_notes(schema), *written.notes),
+        (*notes, *written.notes),
+        files=tuple(files),
     )
     if matrix is not None:
         rows, features = _float32_changes(trees, matrix, written)
         causes = tuple(schema.names[feature] for feature in features)
         report = replace(report, sample_rows=len(matrix), changed_rows=rows, changed_by=causes)
-    with atomic_file(path) as scratch:
-        scratch.write_bytes(written.content)
+    with ExitStack() as unfinished:  # No file is replaced until all are written.
+        for file, content in files.items():
+            check_new_file(file, overwrite=True)
+            unfinished.enter_context(atomic_file(file)).write_bytes(content)
     return report
+
+
+def _list_notes(trees: list[Tree], schema: Schema) -> list[str]:
+    used = (schema.names[feature] for feature in np.unique(Forest.of(trees).split_feature))
+    ranks = [name for name in used if name.endswith("_rank_in_list")]
+    return [
+        f"The model needs {', '.join(map(repr, ranks))}: an item's rank within its list. An engine "
+        "that scores one document at a time cannot compute that. Compute it for each list and "
+        "send it with the other features, or train again without it."
+    ] * bool(ranks)
 
 
 def _cold_notes(model: Model) -> list[str]:

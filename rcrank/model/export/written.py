@@ -1,7 +1,8 @@
 """What a format's writer hands back."""
 
 import json
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,18 +11,24 @@ from rcrank.model.tree import float32_thresholds
 
 
 class Written(NamedTuple):
-    """`threshold_used` maps each threshold to the largest float32 that the engine sends left."""
+    """`threshold_used` maps each threshold to the largest float32 that the engine sends left.
+
+    `beside` holds any further files.
+    """
 
     content: bytes
     nodes: int
     names: Sequence[str]
     notes: Sequence[str] = ()
     threshold_used: Callable[[np.ndarray], np.ndarray] = float32_thresholds
+    beside: Mapping[Path, bytes] = {}
 
 
-def json_bytes(document: Any) -> bytes:
+def json_bytes(document: Any, indent: int | None = None) -> bytes:
     # XGBoost does not decode \u escapes, so names stay in UTF-8 wherever it can hold them.
-    text = json.dumps(document, separators=(",", ":"), ensure_ascii=False, allow_nan=False)
+    text = json.dumps(
+        document, separators=(",", ":"), indent=indent, ensure_ascii=False, allow_nan=False
+    )
     return text.encode(errors="backslashreplace")
 
 
