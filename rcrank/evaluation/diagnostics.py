@@ -1,19 +1,20 @@
 """Who gets the top places, and whether they deserve them."""
 
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+from collections.abc import Mapping
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from rcrank.data.cold import ColdRule
-from rcrank.data.propensity import inverse_propensity
-from rcrank.data.queries import Queries, factorize, group_queries, labels
+from rcrank.data.queries import Queries, factorize
 from rcrank.data.ranking_data import Floats, Ints, Mask, RankingData
 from rcrank.errors import check_number
-from rcrank.evaluation.fitted import features_of, fitted
+from rcrank.evaluation.any_model import AnyModel
 from rcrank.evaluation.lists import Lists
-from rcrank.evaluation.views import find_cold
+from rcrank.evaluation.predictors import features
+from rcrank.evaluation.scored import ColdWhen, Columns, Scored
+from rcrank.evaluation.views import Evaluator
 
 HISTORY_LEVELS = ("none", "little", "some", "much")
 _NEARLY_ALL = 0.95
@@ -31,18 +32,48 @@ class Diagnostics(NamedTuple):
     suspected_exposure: pd.DataFrame
 
 
-def diagnose(ranker: Any, data: RankingData, k: int = 10) -> Diagnostics:
-    """Exposure diagnostics of a ranker's top `k`. Tied rows share the places they contest."""
+def diagnose(
+    ranker: AnyModel,
+    data: RankingData,
+    k: int = 10,
+    *,
+    exposure: Columns | None = None,
+    cold_when: ColdWhen | None = None,
+) -> Diagnostics:
+    """Show who gets a model's top places. Tied rows share the places that they contest.
+
+    Parameters
+    ----------
+    ranker, data, exposure, cold_when
+        As in `evaluate`.
+    k : int
+        How many places of each list count as the top.
+
+    Returns
+    -------
+    Diagnostics
+        Four tables: the share of cold rows, how the top places spread over items, quality by the
+        amount of history, and features that look like exposure but were not declared.
+
+    Examples
+    --------
+    >>> X = pd.DataFrame({"clicks": [0, 50, 0, 9]})
+    >>> data = RankingData(X, y=np.array([1.0, 1, 0, 0]), qid=np.zeros(4))
+    >>> diagnose("clicks", data, k=2, exposure=["clicks"]).cold_share
+               among  cold_share
+    0       all rows         0.5
+    1  relevant rows         0.5
+    2          top 2         0.0
+    """
+    return diagnose_scored(Scored(ranker, data, exposure=exposure, cold_when=cold_when), k)
+
+
+def diagnose_scored(scored: Scored, k: int) -> Diagnostics:
+    """The tables of `diagnose`."""
     check_number("k", k, 1, whole=True)
-    own = fitted(ranker)
-    model = own.model
-    matrix = features_of(data, model)
-    y, queries = labels(data.y, len(data)), group_queries(data.qid, len(data))
-    weights = inverse_propensity(
-        data.position, data.propensity, decay=own.position_decay, clip=own.propensity_clip
-    )
-    cold = find_cold(model, matrix, data, own.training_items).rows
-    scores = model.score(matrix, threads=own.threads)
+    data, scores, cold, exposure = scored.data, scored.scores[0], scored.cold.rows, scored.exposure
+    evaluator = scored.evaluator((), ())
+    y, queries, weights = evaluator.y, evaluator.queries, evaluator.weights
     shown = top_k_chance(scores, queries, k)
     relevant = (y > 0) * (1.0 if weights is None else weights)
     items = None if data.item is None else factorize("item", data.item, len(data))[0]
@@ -56,32 +87,38 @@ def diagnose(ranker: Any, data: RankingData, k: int = 10) -> Diagnostics:
         for name, ranking in rankings.items():
             concentration.append((name, *_spread(top_k_chance(ranking, queries, k), items)))
 
-    by_history = []
-    levels = _history_levels(matrix, model.no_history) if model.no_history.features else y[:0]
-    for level in np.unique(levels):
-        rows = levels == level
-        within = Lists(y, queries, [f"ndcg@{k}"], keep=rows, weights=weights).measure(scores)
-        shares = _share(relevant, rows), _share(shown, rows), _share(relevant * rows, shown)
-        by_history.append((HISTORY_LEVELS[level], rows.sum(), *shares, pd.Series(within[0]).mean()))
-
-    quality = ["share_of_relevant", f"share_of_top_{k}", f"relevant_in_top_{k}", f"ndcg@{k}"]
-    declared = model.no_history.features + model.cold.features
+    groups = {}
+    if exposure.no_history.features:
+        levels = _history_levels(exposure.matrix, exposure.no_history)
+        groups = {HISTORY_LEVELS[level]: levels == level for level in np.unique(levels)}
+    X = features(data).select_dtypes(["number", "bool"]).rename(columns=str)
+    others = X.drop(columns=[*scored.erased, *scored.cold.columns], errors="ignore")
     return Diagnostics(
         pd.DataFrame(cold_share, columns=["among", "cold_share"]),
         pd.DataFrame(concentration, columns=["ranking", "gini", "coverage"]),
-        pd.DataFrame(by_history, columns=["history", "rows", *quality]),
-        suspected_exposure(matrix, cold, model.schema.names, declared, items),
+        by_group("history", groups, evaluator, scores, k),
+        suspected_exposure(others, cold, items),
     )
 
 
-def suspected_exposure(
-    matrix: np.ndarray,
-    cold: Mask,
-    names: Sequence[str],
-    declared: Sequence[int] = (),
-    items: Ints | None = None,
+def by_group(
+    name: str, groups: Mapping[str, Mask], evaluator: Evaluator, scores: Floats, k: int
 ) -> pd.DataFrame:
-    """Undeclared features that take one value on nearly all cold rows, and vary elsewhere.
+    """For each group of rows: its share of the relevant rows and of the top `k`, and its quality."""
+    y, queries, weights = evaluator.y, evaluator.queries, evaluator.weights
+    shown = top_k_chance(scores, queries, k)
+    relevant = (y > 0) * (1.0 if weights is None else weights)
+    lines = []
+    for label, rows in groups.items():
+        within = Lists(y, queries, [f"ndcg@{k}"], keep=rows, weights=weights).measure(scores)
+        shares = _share(relevant, rows), _share(shown, rows), _share(relevant * rows, shown)
+        lines.append((label, rows.sum(), *shares, pd.Series(within[0]).mean()))
+    quality = ["share_of_relevant", f"share_of_top_{k}", f"relevant_in_top_{k}", f"ndcg@{k}"]
+    return pd.DataFrame(lines, columns=[name, "rows", *quality])
+
+
+def suspected_exposure(X: pd.DataFrame, cold: Mask, items: Ints | None = None) -> pd.DataFrame:
+    """Features of `X` that take one value on nearly all cold rows, and vary elsewhere.
 
     The table has the feature, that value, and the share of cold and of warm rows that hold it.
     Given `items`, an item counts once, or one new item on many rows would look like a pattern.
@@ -93,15 +130,17 @@ def suspected_exposure(
             (rows if items is None else rows[~pd.Index(items[rows]).duplicated()])[:_SAMPLE]
         )
     found = []
-    for feature, name in enumerate(names if all(map(len, samples)) else ()):
-        on_cold, on_warm = (matrix[rows, feature, None] for rows in samples)
+    for name, column in X.items() if all(map(len, samples)) else ():
+        on_cold, on_warm = (
+            column.iloc[rows].to_numpy(float, na_value=np.nan)[:, None] for rows in samples
+        )
         # A value that most rows hold is also their median.
         value = float(np.sort(on_cold[:, 0])[len(on_cold) // 2])
         held_cold, held_warm = (
             ColdRule((0,), (value,)).holds(c).mean() for c in (on_cold, on_warm)
         )
         stands_out = 1 - held_warm >= _CONTRAST * (1 - held_cold + 1 / len(on_cold))
-        if held_cold >= _NEARLY_ALL and stands_out and feature not in declared:
+        if held_cold >= _NEARLY_ALL and stands_out:
             found.append((name, value, held_cold, held_warm))
     table = pd.DataFrame(found, columns=["feature", "value", "on_cold_rows", "on_warm_rows"])
     return table.sort_values("on_warm_rows", ignore_index=True)

@@ -1,11 +1,12 @@
-"""What evaluation needs of a trained ranker."""
+"""What evaluation needs of a trained rcrank model, from a ranker or from its file."""
 
 from typing import Any, NamedTuple
 
+import numpy as np
 import pandas as pd
 
-from rcrank.data.propensity import DEFAULT_CLIP, DEFAULT_DECAY
-from rcrank.data.ranking_data import RankingData
+from rcrank.data.propensity import DEFAULT_CLIP, PositionBias
+from rcrank.data.reading import Reading
 from rcrank.errors import InputError
 from rcrank.files import PathLike
 from rcrank.model.file import load_model
@@ -14,11 +15,15 @@ from rcrank.threads import thread_count
 
 
 class Fitted(NamedTuple):
+    """A model, with what it remembers of its training."""
+
     model: Model
-    training_items: Any
-    position_decay: float
-    propensity_clip: float
-    threads: int
+    training_items: np.ndarray | None = None
+    position_decay: float | None = None
+    propensity_clip: float = DEFAULT_CLIP
+    position_bias: PositionBias | None = None
+    reading: Reading | None = None
+    threads: int = 1
 
 
 def fitted(ranker: Any) -> Fitted:
@@ -28,35 +33,30 @@ def fitted(ranker: Any) -> Fitted:
     if not hasattr(ranker, "model_"):
         raise InputError(
             f"This {type(ranker).__name__} is not a fitted CurriculumRanker. Call fit first, or "
-            "rcrank.load for a saved model. For the scores of any other model, use rcrank.metrics."
+            "rcrank.load for a saved model."
         )
-    weighting = ranker.position_decay, ranker.propensity_clip
-    return Fitted(ranker.model_, ranker.training_items_, *weighting, thread_count(ranker.n_jobs))
+    return Fitted(
+        ranker.model_,
+        ranker.training_items_,
+        ranker.position_decay,
+        ranker.propensity_clip,
+        getattr(ranker, "position_bias_", None),
+        getattr(ranker, "reading_", None),
+        thread_count(ranker.n_jobs),
+    )
 
 
 def load_fitted(path: PathLike, n_jobs: int | None = None) -> Fitted:
     """From a model file, without waiting for scikit-learn and LightGBM to be imported."""
     model, details = load_model(path)
-    settings, items = details.get("settings", {}), details.get("training_items")
-    if not isinstance(settings, dict) or not isinstance(items, list | None):
-        raise InputError(f"{path}: its settings are damaged. Save it again.")
+    settings = details.get("settings", {})
+    items, bias, reading = map(details.get, ("training_items", "position_bias", "reading"))
     return Fitted(
         model,
         None if items is None else pd.Series(items).to_numpy(),
-        settings.get("position_decay", DEFAULT_DECAY),
+        settings.get("position_decay"),
         settings.get("propensity_clip", DEFAULT_CLIP),
+        None if bias is None else PositionBias.from_json(bias),
+        None if reading is None else Reading.from_dict(reading),
         thread_count(n_jobs),
     )
-
-
-def features_of(data: RankingData, model: Model) -> Any:
-    """The matrix that `model` scores, with one row for each label of `data`."""
-    if not isinstance(data, RankingData):
-        raise InputError(
-            f"data must be a RankingData; got {type(data).__name__}. Use rcrank.read(path), or "
-            "rcrank.RankingData(X, y, qid)."
-        )
-    matrix = model.schema.encode(data.X)
-    if len(matrix) != len(data):
-        raise InputError(f"X has {len(matrix)} rows, but there are {len(data)} labels. Match them.")
-    return matrix

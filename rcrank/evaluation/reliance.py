@@ -11,6 +11,7 @@ from rcrank.data.queries import Queries, group_queries, labels
 from rcrank.data.ranking_data import Floats, Ints
 from rcrank.evaluation.intervals import Bootstrap
 from rcrank.evaluation.lists import Lists
+from rcrank.evaluation.predictors import split_gains
 from rcrank.model.model import Model
 from rcrank.model.shap import shap_values
 
@@ -48,9 +49,6 @@ def measure_reliance(
     queries, rng = group_queries(qid, len(matrix)), np.random.default_rng(seed)
     grades = labels(y, len(matrix))
     exposure = np.isin(np.arange(matrix.shape[1]), model.no_history.features)
-    gains = np.zeros(len(exposure))
-    for tree in (*model.content, *model.history):
-        np.add.at(gains, tree.split_feature, tree.split_gain)
     shap, loss = np.full((2, 2, len(queries)), np.nan)
     shuffled = rng.permutation(len(queries))
 
@@ -78,7 +76,11 @@ def measure_reliance(
         mixed = score(content_scores=content)
         for place, scores in enumerate([mixed[np.argsort(donor)], mixed]):
             loss[place, sample.ids] -= lists.measure(scores)[0] / _PERMUTATIONS
-    return {"gain": _by_set(gains, exposure), "shap": shap, "permutation_loss": loss.round(12)}
+    return {
+        "gain": _by_set(split_gains(model), exposure),
+        "shap": shap,
+        "permutation_loss": loss.round(12),
+    }
 
 
 def summarize_reliance(folds: Sequence[Mapping[str, Floats]], units: Any = None) -> pd.DataFrame:

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from rcrank.data.cold import ColdRule
+from rcrank.data.features import Schema
 from rcrank.data.propensity import DEFAULT_CLIP, PositionBias, inverse_propensity, position_bias
 from rcrank.data.queries import factorize, group_queries, labels
 from rcrank.data.ranking_data import Floats, Mask, RankingData
@@ -20,13 +21,33 @@ VIEWS = ("overall", "cold", "warm", "mixed", "hidden")
 DEFAULT_METRICS = ("ndcg@3", "ndcg@10", "auc", "recall@10", "mrr", "map")
 
 _BLOCK_CELLS = 1 << 24
+_REMEDY = (
+    "Name the features that hold history as exposure (--exposure), or give a rule as cold_when "
+    "(--cold-when)."
+)
+_NO_RULE = f"No row is cold, because nothing says which items are new. {_REMEDY}"
 
 
 class Cold(NamedTuple):
-    """The cold rows, and the rule in words that complete "A row is cold when ..."."""
+    """The cold rows, and the rule in words that complete "A row is cold when ...".
+
+    If no row is cold, `why_none` says so, and what the rule's `columns` hold.
+    """
 
     rows: Mask
     rule: str
+    why_none: str = ""
+    columns: tuple[str, ...] = ()
+
+
+def cold_under(rule: ColdRule, matrix: np.ndarray, schema: Schema, data: RankingData) -> Cold:
+    """The rows for which `rule` holds."""
+    if not rule.features:
+        return Cold(np.zeros(len(data), bool), "a rule says so (none was given)", _NO_RULE)
+    rows, names = rule.holds(matrix), [readable(name, data) for name in schema.names]
+    why_none = "" if rows.any() else rule.why_no_row(matrix, schema)
+    columns = tuple(schema.names[feature] for feature in rule.features)
+    return Cold(rows, rule.describe(names, schema.categories), why_none, columns)
 
 
 def find_cold(
@@ -34,17 +55,19 @@ def find_cold(
 ) -> Cold:
     """Rows under the model's cold rule or, if it has none, rows of items absent from training."""
     if model.cold.features:
-        names = [readable(name, data) for name in model.schema.names]
-        return Cold(model.cold.holds(matrix), model.cold.describe(names))
+        return cold_under(model.cold, matrix, model.schema, data)
     rule = "its item is absent from training"
     if data.item is None or training_items is None:
-        return Cold(np.zeros(len(data), bool), f"{rule} (no item ids were given, so none is)")
+        return Cold(
+            np.zeros(len(data), bool), f"{rule} (no item ids were given, so none is)", _NO_RULE
+        )
     codes, ids = factorize("item", data.item, len(data))
     items, seen = pd.Index(ids), pd.Index(training_items)
     known = items.isin(seen)
     if items.dtype != seen.dtype:  # One file can spell as text the ids another holds as numbers.
         known |= items.astype(str).isin(seen.astype(str))
-    return Cold(~known[codes], rule)
+    why_none = f"No row is cold: every item was seen in training. {_REMEDY}" * bool(known.all())
+    return Cold(~known[codes], rule, why_none)
 
 
 def readable(feature: str, data: RankingData) -> str:

@@ -25,7 +25,7 @@ def test_table_follows_the_definitions(settings):
     )
     counted = len(set(qid[cold & (y > 0)]))
     assert table.loc["cold", ["queries", "left_out"]].tolist() == [counted, 60 - counted]
-    assert table.attrs["cold_rule"] == "clicks is 0"
+    assert table.attrs["cold_rule"] == "clicks is 0 or missing"
     assert data.X.equals(toy(1).X)
 
 
