@@ -185,7 +185,6 @@ def _features_of_both(own: "Schema", other: "Schema") -> "Schema":
 def _reliance(ranker: "Fitted", data: "RankingData") -> "pd.DataFrame":
     import numpy as np
 
-    from rcrank.evaluation.fitted import features_of
     from rcrank.evaluation.reliance import reliance
     from rcrank.evaluation.views import Evaluator
 
@@ -196,7 +195,7 @@ def _reliance(ranker: "Fitted", data: "RankingData") -> "pd.DataFrame":
         position_decay=ranker.position_decay,
         propensity_clip=ranker.propensity_clip,
     )
-    rows = features_of(data, ranker.model), data.y, data.qid
+    rows = ranker.model.schema.encode(data.X), data.y, data.qid
     return reliance(
         ranker.model,
         *rows,

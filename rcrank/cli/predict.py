@@ -47,7 +47,7 @@ def command(
     """Score every row of DATA, which needs no labels."""
     import pandas as pd
 
-    from rcrank.evaluation.fitted import features_of, load_fitted
+    from rcrank.evaluation.fitted import load_fitted
     from rcrank.files import check_new_file
     from rcrank.report.csv import write_csv
     from rcrank.report.trec import write_run
@@ -63,7 +63,7 @@ def command(
             "with --qid.",
             stacklevel=1,
         )
-    scores = ranker.model.score(features_of(found, ranker.model), stage.value, ranker.threads)
+    scores = ranker.model.score(ranker.model.schema.encode(found.X), stage.value, ranker.threads)
     with _printed_file() if out is None else nullcontext(out) as path:
         if format == Format.trec:
             write_run(found.qid, found.item, scores, path)

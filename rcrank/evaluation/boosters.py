@@ -50,11 +50,11 @@ class LightGBMPredictor(Predictor):
         return [name if name in X else spelled.get(name, name) for name in super().columns(X)]
 
     def _matrix(self, X: pd.DataFrame) -> np.ndarray:
-        schema = replace(self.schema, names=tuple(self.columns(X)))
-        if not schema.named:
-            schema = self.schema
+        schema = self.schema
+        if schema.named:
+            schema = replace(schema, names=tuple(self.columns(X)))
         if self._labels:
-            places = Schema.of(schema.select(X) if schema.named else X).categories
+            places = _categorical(schema, X)
             if len(places) == len(self._labels):
                 schema = replace(schema, categories=dict(zip(places, self._labels, strict=True)))
             elif not schema.categories:
@@ -100,12 +100,11 @@ class XGBoostPredictor(Predictor):
     def _run(self, X: pd.DataFrame, **options: bool) -> np.ndarray:
         import xgboost
 
-        if "c" in self._types and not self.schema.categories:
-            if Schema.of(self.schema.select(X) if self.schema.named else X).categories:
-                raise InputError(
-                    "The XGBoost model does not record the labels of its categories (XGBoost "
-                    "does from 3.1). Give their codes as numbers, or give a function of X."
-                )
+        if "c" in self._types and not self.schema.categories and _categorical(self.schema, X):
+            raise InputError(
+                "The XGBoost model does not record the labels of its categories (XGBoost "
+                "does from 3.1). Give their codes as numbers, or give a function of X."
+            )
         rows = xgboost.DMatrix(
             self.schema.encode(X),
             missing=self._missing,
@@ -141,6 +140,11 @@ def load_xgboost(path: Path) -> XGBoostPredictor:
         return XGBoostPredictor(xgboost.Booster(model_file=bytearray(path.read_bytes())))
     except ValueError:
         raise InputError(f"{path} is a damaged XGBoost model. Save it again.") from None
+
+
+def _categorical(schema: Schema, X: pd.DataFrame) -> list[int]:
+    """The features of `schema` that hold categories in `X`."""
+    return list(Schema.of(schema.select(X) if schema.named else X).categories)
 
 
 def _booster_of(estimator: Any, name: str) -> Any:

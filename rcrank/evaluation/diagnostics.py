@@ -104,7 +104,7 @@ def diagnose_scored(scored: Scored, k: int) -> Diagnostics:
 def by_group(
     name: str, groups: Mapping[str, Mask], evaluator: Evaluator, scores: Floats, k: int
 ) -> pd.DataFrame:
-    """For each group of rows: its share of the relevant rows and of the top `k`, and its quality."""
+    """Each group's share of the relevant rows and of the top `k`, and its quality."""
     y, queries, weights = evaluator.y, evaluator.queries, evaluator.weights
     shown = top_k_chance(scores, queries, k)
     relevant = (y > 0) * (1.0 if weights is None else weights)

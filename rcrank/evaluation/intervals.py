@@ -134,6 +134,15 @@ def mean_over_seeds(values: Floats) -> Floats:
         return np.nansum(values, axis=0) / np.count_nonzero(~np.isnan(values), axis=0)
 
 
+def ratio_terms(top: Floats, bottom: Floats) -> Floats:
+    """Values by query whose mean is Σ top / Σ bottom, and whose spread is that ratio's."""
+    with np.errstate(divide="ignore", invalid="ignore"):
+        total = np.nansum(bottom, axis=-1, keepdims=True)
+        ratio = np.nansum(top, axis=-1, keepdims=True) / total
+        count = np.isfinite(bottom).sum(axis=-1, keepdims=True)
+        return ratio + (top - ratio * bottom) * count / total
+
+
 def _banerjee_p_value(mean: Floats, parts: Sequence[tuple[Floats, Ints | int]]) -> Floats:
     """The p at which Σ t²(p) · variance reaches mean², over (variance, degrees of freedom).
 

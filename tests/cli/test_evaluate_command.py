@@ -47,7 +47,7 @@ def reference_ndcg(ranker, k, gains=2**DATA.y - 1):
 
 def test_the_table_and_the_json_agree_with_scikit_learn(evaluate, rankers):
     found = parsed(evaluate("--json", "--metrics", "ndcg@5,auc", "--gain", "linear"))
-    assert found["cold_rule"] == "clicks is 0 and dwell is 0"
+    assert found["cold_rule"] == "clicks is 0 or missing and dwell is 0 or missing"
     assert found["cold_share"] == pytest.approx((DATA.X.clicks == 0).mean())
     expected = pytest.approx(reference_ndcg(rankers[0], 5, DATA.y))
     assert found["metrics"][0] == {"view": "overall", "metric": "ndcg@5", "value": expected}

@@ -79,7 +79,7 @@ def test_every_form_of_one_model_gets_the_same_table(tmp_path):
         assert np.isnan(table.loc["hidden", "auc"])
         assert "cannot be computed from a column of scores" in table.attrs["notes"][0]
     against = rcrank.evaluate("old", data, baseline=ranker)
-    assert against.queries["cold", "auc"] > 0 and not against.delta.drop("hidden").any()
+    assert against.queries["cold", "auc"] > 0 and not against.delta.any()
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])

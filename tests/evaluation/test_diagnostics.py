@@ -1,6 +1,7 @@
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from rcrank import metrics
@@ -48,14 +49,13 @@ def test_undeclared_exposure_is_found_and_rare_flags_are_not():
     rng = np.random.default_rng(0)
     cold, values = rng.random(3000) < 0.3, rng.random(3000)
     columns = {
-        "declared": ~cold * values,
         "rating": np.where(cold, np.nan, values),
         "sales": ~cold * (values < 0.2),
         "price": values,
         "rare": values < 0.01,
         "constant": np.ones(3000),
     }
-    matrix, names = np.column_stack(list(columns.values())), list(columns)
-    assert suspected_exposure(matrix, cold, names, [0]).feature.tolist() == ["rating", "sales"]
+    X = pd.DataFrame(columns)
+    assert suspected_exposure(X, cold).feature.tolist() == ["rating", "sales"]
     one_new_item = np.where(cold, -1, np.arange(3000))
-    assert suspected_exposure(matrix, cold, names, [0], one_new_item).empty
+    assert suspected_exposure(X, cold, one_new_item).empty
