@@ -28,8 +28,20 @@ def as_frame(X: Any) -> pd.DataFrame:
 class Schema:
     """The features that a model was trained on.
 
-    `categories` maps a feature's position to its labels; a label's code is its index.
-    `named` is False where the names were made up for a bare array.
+    Parameters
+    ----------
+    names : tuple of str
+        The features, in order.
+    categories : dict
+        The labels of each categorical feature, by its position. A label's code is its index.
+    named : bool
+        False where the names were made up for a bare array.
+
+    Examples
+    --------
+    >>> schema = Schema.of(pd.DataFrame({"price": [5.0, 7.0], "brand": ["a", "b"]}))
+    >>> schema.encode(pd.DataFrame({"brand": ["b", "new"], "price": [1.0, 2.0]})).tolist()
+    [[1.0, 1.0], [2.0, nan]]
     """
 
     names: tuple[str, ...]
@@ -139,7 +151,7 @@ class Schema:
 
     def _numbers(self, position: int, column: pd.Series) -> np.ndarray:
         if position in self.categories:
-            return self._codes(position, column)
+            return self.codes(position, column)
         try:
             if column.dtype.kind in "mMc":
                 raise TypeError(f"its type is {column.dtype}")
@@ -150,7 +162,8 @@ class Schema:
                 "Convert it, or drop it."
             ) from None
 
-    def _codes(self, position: int, column: pd.Series) -> np.ndarray:
+    def codes(self, position: int, column: pd.Series) -> np.ndarray:
+        """The code of each row's label, or NaN where it is missing or was not seen in training."""
         known = self._label_indexes[position]
         codes, labels = _factorize(column)
         places = known.get_indexer(labels)

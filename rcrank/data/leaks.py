@@ -12,7 +12,6 @@ MAX_CATEGORIES = 1000
 _SAMPLE = 2000  # Rows of each side, so that a column costs the same in a table of any length.
 _CHANCE = 1e-9  # A pattern counts only if chance would make it less often than this.
 _STRAY = 0.01  # Logs lose some events, so a leak may have this share of exceptions.
-_NARROW = 1 / 3  # An earlier step of a funnel is reached by at most this share of the other rows.
 
 
 class LeakDetector:
@@ -47,26 +46,35 @@ class LeakDetector:
         """How this column of numbers, text or categories gives the label away, or None."""
         if not len(self._rows):
             return None
-        numeric = column.dtype.kind in "biuf"
-        values = column.to_numpy(float, na_value=np.nan) if numeric else pd.factorize(column)[0]
-        sample, cut = values[self._rows], self._n_positive
-        levels, codes = np.unique(sample, return_inverse=True)
-        hits, misses = (np.bincount(c, minlength=len(levels)) for c in (codes[:cut], codes[cut:]))
+        if column.dtype.kind not in "biuf":
+            how = self._how(pd.factorize(column)[0], ordered=False)
+        else:
+            values = column.to_numpy(float, na_value=np.nan)
+            how = self._how(values, ordered=True)
+            if not how and np.isnan(sample := values[self._rows]).any() and not sample.all():
+                how = self._how(np.nan_to_num(values), ordered=True)  # 0 and empty are both unset.
+        return how and f"gives the label away: {how}"
+
+    def _how(self, values: np.ndarray, *, ordered: bool) -> str | None:
+        levels, codes = np.unique(values[self._rows], return_inverse=True)
+        sides = codes[: self._n_positive], codes[self._n_positive :]
+        # The share of the positive rows, and of the others, that hold each value.
+        hits, misses = (np.bincount(side, minlength=len(levels)) / len(side) for side in sides)
         usual = misses.argmax()
-        set_on_hits, set_on_misses = 1 - hits[usual] / cut, 1 - misses[usual] / misses.sum()
-        if set_on_misses <= _STRAY and self._set_only_on_positives(values, levels[usual]):
-            return "gives the label away: it is set only on positive rows"
-        if min(cut, misses.sum()) < FEWEST_TO_JUDGE:
+        if misses[usual] >= 1 - _STRAY and self._set_only_on_positives(values, levels[usual]):
+            return "it is set only on positive rows"
+        if min(map(len, sides)) < FEWEST_TO_JUDGE:
             return None
-        if len(levels) * FEWEST_TO_JUDGE <= min(len(sample), MAX_CATEGORIES):
-            if np.minimum(hits / cut, misses / misses.sum()).sum() <= _STRAY:
-                return "gives the label away: its value tells whether a row is positive"
-        elif numeric and (
-            sample[:cut].min() > sample[cut:].max() or sample[:cut].max() < sample[cut:].min()
+        few = len(levels) * FEWEST_TO_JUDGE <= len(codes)
+        if (few and np.minimum(hits, misses).sum() <= _STRAY) or (
+            ordered and np.abs(np.cumsum(hits - misses)).max() >= 1 - _STRAY
         ):
-            return "gives the label away: one threshold parts the positive rows from the rest"
-        if set_on_hits >= 1 - _STRAY and set_on_misses <= _NARROW:
-            return "gives the label away: it is set on every positive row, and on few others"
+            return "its value tells whether a row is positive"
+        # An earlier step of a funnel. A score, such as a title match, must be rarer than a flag.
+        others = 1 - misses[usual]
+        narrow = others <= (1 / 2 if len(levels) == 2 else 1 / 3)
+        if narrow and hits[usual] <= _STRAY and others ** len(sides[0]) < _CHANCE:
+            return "it is set on every positive row, and on few others"
         return None
 
     def _set_only_on_positives(self, values: np.ndarray, usual: float) -> bool:
@@ -97,16 +105,19 @@ def is_id(column: pd.Series, of: ArrayLike | None = None) -> bool:
     >>> is_id(pd.Series([f"p{n}.jpg" for n in item]), item), is_id(pd.Series(item * 1.5), item)
     (True, False)
     """
-    rows = _thinned(np.arange(len(column)), 10 * _SAMPLE)
-    if column.dtype.kind in "biuf":
-        numbers = column.to_numpy(float, na_value=np.nan)
-        if (numbers[rows] % 1).any() or np.ptp(numbers) > 2 * len(pd.unique(numbers)):
+    things = np.arange(len(column)) if of is None else np.asarray(of)
+    # Most columns already fail in their first rows.
+    for rows in (slice(_SAMPLE), slice(None)):
+        codes, values = pd.factorize(column.iloc[rows])
+        owners = pd.factorize(things[rows])[0][codes >= 0]
+        pairs = len(pd.unique(owners * len(column) + codes[codes >= 0]))
+        if min(len(pd.unique(owners)), len(values)) < 0.95 * pairs:
             return False
-    values = pd.factorize(column.iloc[rows])[0]
-    things = (rows if of is None else pd.factorize(np.asarray(of)[rows])[0])[values >= 0]
-    pairs = len(pd.unique(things * len(rows) + values[values >= 0]))
-    fewest = min(len(pd.unique(things)), values.max(initial=-1) + 1)
-    return bool(fewest >= max(FEWEST_TO_JUDGE, 0.95 * pairs))
+        if column.dtype.kind in "biuf" and (np.asarray(values, float) % 1).any():
+            return False
+    if len(values) < FEWEST_TO_JUDGE:
+        return False
+    return column.dtype.kind not in "biuf" or bool(values.max() - values.min() <= 2 * len(values))
 
 
 def refuse_copies(X: pd.DataFrame, y: ArrayLike, qid: ArrayLike) -> None:

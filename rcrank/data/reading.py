@@ -1,5 +1,6 @@
 """The record of how a table was read."""
 
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
@@ -48,13 +49,13 @@ class Reading:
         lines = dict(self.roles)
         if "position" in lines:
             lines["position"] += f" (the top is {self.position_base})"
-        shown = ", ".join(self.features[:_MOST_LISTED]) or "none"
-        more = len(self.features) - _MOST_LISTED
-        lines["features"] = f"{shown} and {more:,} more" if more > 0 else shown
-        if self.left_out:
-            lines["left out"] = ", ".join(f"{n} ({why})" for n, why in self.left_out.items())
-        width = max(map(len, lines)) + 2
-        return "\n".join(f"{title:{width}}{text}" for title, text in lines.items())
+        lines["features"] = _listed(self.features)
+        reasons: dict[str, list[str]] = {}
+        for name, why in self.left_out.items():
+            reasons.setdefault(why, []).append(name)
+        rows = [*lines.items(), *(("left out", f"{_listed(n)} ({w})") for w, n in reasons.items())]
+        width = max(len(title) for title, _ in rows) + 2
+        return "\n".join(f"{title:{width}}{text}" for title, text in rows)
 
     def to_dict(self) -> dict[str, Any]:
         """The record as plain values, for JSON."""
@@ -72,3 +73,8 @@ class Reading:
         except (AttributeError, KeyError, TypeError):
             pass
         raise InputError("The record of how the data was read is damaged. Write it again.")
+
+
+def _listed(names: Sequence[str]) -> str:
+    shown, more = ", ".join(names[:_MOST_LISTED]) or "none", len(names) - _MOST_LISTED
+    return f"{shown} and {more:,} more" if more > 0 else shown

@@ -61,18 +61,19 @@ def is_text(column: pd.Series) -> bool:
 
 def settle_marks(frame: pd.DataFrame, decimal: str | None, *, semicolons: bool) -> None:
     """Respell columns of numbers such as 1,234, by the decimal mark that other cells prove."""
-    sample = pa.concat_arrays([_arrow(column[:200]) for _, column in frame.items()])
+    sample = pa.concat_arrays([_arrow(column) for _, column in frame.iloc[:200].items()])
     point, comma = (_fit(sample, style).reshape(frame.shape[1], -1) for style in _STYLES.values())
     proved = [m for m, proof in ((".", point > comma), (",", comma > point)) if proof.any()]
     decimal = decimal or (proved[0] if len(proved) == 1 else None)
     for name in frame.columns[(point & comma).all(axis=1)]:
-        marked = _matches(text := _arrow(frame[name]), "[.,]")
-        if marked.any() and all(_fit(text, style).all() for style in _STYLES.values()):
+        letters = (text := _arrow(frame[name])).buffers()[2].to_pybytes()
+        marked = b"," in letters or (decimal != "." and b"." in letters)
+        if marked and all(_fit(text, style).all() for style in _STYLES.values()):
             if decimal:  # A space can only part thousands, and it leaves lists of ids readable.
                 text = pc.replace_substring(text, "," if decimal == "." else ".", " ")
                 frame[name] = pc.replace_substring(text, ",", ".").to_pandas().array
             elif semicolons and not proved:  # They suggest a decimal comma: 1.234 needs proof.
-                refuse(frame[name], marked, _DOUBT)
+                refuse(frame[name], _matches(text, "[.,]"), _DOUBT)
 
 
 def typed(column: pd.Series) -> pd.Series:

@@ -91,6 +91,7 @@ def description_of(file: DataFile) -> dict[str, Any] | None:
         )
     parts, pieces = description.get("parts"), description.get("pieces", {})
     known = parts in (list(Split._fields), ["train", "test"]) and isinstance(pieces, dict)
+    known = known and all(n in range(100_000) and isinstance(n, int) for n in pieces.values())
     if version not in (1, 2) or not known:
         raise InputError(f"{stored} is damaged (no version or parts). Prepare the folder again.")
     return description

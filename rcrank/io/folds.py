@@ -15,7 +15,7 @@ PartFiles = dict[str, list[DataFile]]
 _PART = re.compile(
     r"(?i)(?P<folder>.*/|)(\w+=)?((?P<train>train(ing(set)?)?)|(?P<test>test(set)?)"
     r"|(?P<valid>val(id?|idation(set)?)?|dev))(?P<piece>-\d+-of-\d+|(\.parquet|\.csv)?/.+?)?"
-    r"(\.(txt|csv|tsv|parquet|jsonl?|ndjson|dat|svm|libsvm))?"
+    r"(\.(txt|csv|tsv|parquet|jsonl|ndjson|dat|svm|libsvm))?"
 )
 
 
@@ -47,16 +47,11 @@ def find_folds(path: PathLike) -> list[PartFiles]:
 def _complete(fold: PartFiles, folder: Path, *, lone: bool) -> PartFiles:
     description = description_of(next(iter(fold.values()))[0])
     if description:  # A folder that was written again may still hold files of the earlier data.
-        pieces = description.get("pieces")
         for part, files in fold.items():
-            own = [file for file in files if (file.plain_name.stem == part) != bool(pieces)]
-            count = pieces.get(part, 0) if pieces else 1
-            fold[part] = (
-                own[:count]
-                if [f.plain_name.stem for f in own[count - 1 : count]]
-                in ([part], [f"part-{count - 1:05}"])
-                else []
-            )
+            count = description.get("pieces", {}).get(part)
+            stems = {f"part-{number:05}" for number in range(count)} if count else {part}
+            files = [file for file in files if file.plain_name.stem in stems]
+            fold[part] = files if len(files) == len(stems) else []
     elif lone and len(fold) == 1:
         return {}  # Such as train.zip, which holds train.txt.
     parts = description["parts"] if description else ["train", "test", *fold]

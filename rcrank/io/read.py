@@ -122,7 +122,7 @@ def _read_fold(fold: PartFiles, options: ReadOptions) -> Split:
 
 def _read_files(files: list[DataFile], path: str | None, options: ReadOptions) -> RankingData:
     """`path` is what the user gave, or None for the files of a fold."""
-    name = str(files[0]) if len(files) == 1 else path or str(files[0].plain_name.parent)
+    name = str(files[0]) if len(files) == 1 else path or os.path.commonpath(list(map(str, files)))
     try:
         if description := description_of(files[0]):
             return _select(read_part(files, name, description), name, options)

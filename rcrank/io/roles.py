@@ -6,7 +6,6 @@ from collections.abc import Collection, Mapping
 import numpy as np
 import pandas as pd
 
-from rcrank.data.leaks import FEWEST_TO_JUDGE
 from rcrank.errors import InputError
 from rcrank.io import cells
 from rcrank.io.tables import Column, find_column, name_key
@@ -85,34 +84,35 @@ def find_roles(
     """The column of each role in `named`: as named, or else by a usual name and fitting values."""
     roles = {role: find_column(frame, c, role) for role, c in named.items() if c is not None}
     usual = {n: _TIERS[key] for n in frame.columns if (key := name_key(n)) in _TIERS}
-    for role in [role for role in named if role not in roles]:
+    for role in sorted((role for role in named if role not in roles), key="qid".__ne__):
         # One column may be both the query and the user, as in a recommender's lists.
         used = {*taken, *(c for r, c in roles.items() if (role, r) != ("user", "qid"))}
         tiers = {n: tier for n, (its, tier) in usual.items() if its == role and n not in used}
         found = sorted(tiers, key=tiers.__getitem__)
-        found = [name for name in found if _fits(role, frame[name], frame.get(roles.get("qid")))]
-        rivals = (n for n in found[1:] if _rivals(role, frame[found[0]], frame[n], tiers))
-        if found and (rival := next(rivals, None)) is None:
+        if role not in ("label", "qid") or (len(found) > 1 and tiers[found[0]]):
+            found = [n for n in found if _fits(role, frame[n], frame.get(roles.get("qid")))]
+        rivals = [n for n in found[1:] if _rivals(role, frame[found[0]], frame[n], tiers)]
+        if found and not rivals:
             roles[role] = found[0]
         elif role in required or (found and role in ("qid", "time")):
-            raise _unclear(frame, role, [found[0], str(rival)] if found else [])
-    return roles
+            raise _unclear(frame, role, found[:1] + rivals)
+    return {role: roles[role] for role in named if role in roles}
 
 
 def _fits(role: str, column: pd.Series, qid: pd.Series | None) -> bool:
-    """Whether the values bear the name out: a `time` may be minutes, a `position` a job."""
+    """Whether the values bear the name out: a `time` may be minutes, and a `grade` a letter."""
+    head, key = column.iloc[:10_000], name_key(column.name)
     if role in ("item", "user"):
         return not cells.missing_ids(column).any()
-    if role == "time" and qid is not None and name_key(column.name) in ("time", "date"):
-        times, lists = column[:10_000], qid[:10_000].to_numpy()
-        shared = (
-            times.groupby(lists).nunique().mean() < 1.1
-            or cells.typed(times).is_monotonic_increasing
-        )
-        return shared or holds_times(column)
-    if role == "position":
-        return column[:FEWEST_TO_JUDGE].astype(str).str.contains(r"\d").any()
-    return True
+    if role == "qid":
+        return not (head.is_unique and column.is_unique)
+    if key in ("time", "date") and qid is not None and not holds_times(column):
+        shared = head.groupby(qid.iloc[:10_000].to_numpy()).nunique().mean() < 1.1
+        return shared or cells.typed(head).is_monotonic_increasing
+    if role == "propensity" and key != role:
+        return not (cells.to_numbers(head) > 1).any()
+    numbers = head.dropna().iloc[:20].astype(str).str.contains(r"(?i)\d|^(?:true|false|yes|no)$")
+    return role not in ("label", "position") or numbers.any()
 
 
 def _rivals(role: str, best: pd.Series, other: pd.Series, tiers: dict[str, int]) -> bool:

@@ -33,8 +33,8 @@ _UNPACKERS: dict[str, Callable[[Any], Any]] = {
 }
 _DAMAGE = (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, RuntimeError)
 _NO_DATA = re.compile(
-    r"(?i)(^|/)(\.|__macosx|_success|_(common_)?metadata|_committed|_started|readme\b|licen[cs]e\b)"
-    r"|\.(query|group|position|weight|md|pdf|crc)$"
+    r"(?i)(^|/)(\.|__macosx|_success|_(common_)?metadata|_committed|_started)"
+    r"|(^|/)(readme|licen[cs]e)(\.\w+)?$|\.(query|group|position|weight|md|pdf|crc)$"
 )
 
 
@@ -111,7 +111,7 @@ def data_files(path: PathLike) -> list[DataFile]:
     elif path.exists():
         return [DataFile(path, piped=path.read_bytes() if path.is_fifo() else None)]
     elif matches := glob.glob(str(path), recursive=True):
-        found = [(Path(match).name, DataFile(Path(match))) for match in matches]
+        found = [(Path(match).name, file) for match in matches for file in data_files(match)]
     else:
         near = sorted(p.name for p in path.parent.iterdir()) if path.parent.is_dir() else []
         remedy = suggest(path.name, near) if near else "Check the path."

@@ -18,6 +18,7 @@ from rcrank.io.sources import MAX_LINE_BYTES, DataFile, data_files
 
 Column = str | int
 
+_PART = r"(?<![a-z])(train|vali|test)"
 _OTHER_FORMATS = {
     b"PK\x03\x04": "a spreadsheet or a zip",
     b"\xd0\xcf\x11\xe0": "a spreadsheet",
@@ -64,25 +65,26 @@ def load_table(
         source, name = data_files(source), str(source)
     files = [source] if isinstance(source, DataFile) else source
     if not (isinstance(files, list) and files and isinstance(files[0], DataFile)):
-        return _tidy(as_frame(source), pd.RangeIndex(0, name=f"{name}, position"))
-    if len(files) > 1 and all(
-        any(p in f.plain_name.name for f in files) for p in ("train", "test")
-    ):
-        raise InputError(f"{name} holds both training and test files. Give one kind, by a glob.")
-    tables, lines, separators = zip(*(_read(file, header, encoding) for file in files), strict=True)
-    rows = lines[0] if len(files) == 1 else pd.RangeIndex(1, 1, name=f"{name}, row")
+        frame = as_frame(source)
+        if (mark := str(frame.index.name)).endswith((", line", ", row")):  # From `read_table`.
+            return Table(frame, [], untyped=mark.endswith("line"))
+        return _tidy(frame, pd.RangeIndex(0, name=f"{name}, position"), untyped=False)
+    if len({m[1] for f in files if (m := re.search(_PART, f.plain_name.name.lower()))}) > 1:
+        raise InputError(f"{name} holds files of several parts, such as train and test. Give one.")
+    tables, places, formats = zip(*(_read(file, header, encoding) for file in files), strict=True)
     try:
-        frame = _to_pandas(_joined(files, tables) if len(files) > 1 else tables[0])
+        frame = _to_pandas(_joined(files, tables, name) if len(files) > 1 else tables[0])
     except (pa.ArrowInvalid, pa.ArrowTypeError, LookupError, TypeError) as error:
         raise InputError(f"{name} cannot be read as one table ({error}). Write it again.") from None
-    table = _tidy(frame, rows)._replace(untyped=any(separators))
-    if table.untyped:
-        cells.settle_marks(table.frame, decimal, semicolons=";" in separators)
+    rows = places[0] if len(files) == 1 else pd.RangeIndex(0, name=f"{name}, row")
+    table = _tidy(frame, rows, untyped="Parquet" not in formats)
+    if not {"Parquet", "JSON Lines"} & set(formats):
+        cells.settle_marks(table.frame, decimal, semicolons=";" in formats)
     return table
 
 
 def _read(file: DataFile, header: bool | None, encoding: str) -> tuple[pa.Table, pd.Index, str]:
-    """The rows, their places, and the separator if the file is delimited text."""
+    """The rows, their places, and the format's name or else the separator."""
     rows, head = pd.RangeIndex(1, 1, name=f"{file}, row"), re.sub(rb"\s", b"", file.head()[:99])
     try:
         if file.is_parquet:
@@ -90,14 +92,16 @@ def _read(file: DataFile, header: bool | None, encoding: str) -> tuple[pa.Table,
             with pq.ParquetFile(file.path if in_place else pa.BufferReader(file.read())) as parquet:
                 table = parquet.read()
             table.validate(full=True)  # Damaged text would otherwise fail much later.
-            return table, rows, ""
+            return table, rows, "Parquet"
         for start, kind in _OTHER_FORMATS.items():
             if head.startswith(start):
                 raise InputError(f"{file} is {kind}. Save it as CSV, JSON Lines or Parquet.")
         text = _as_utf8(file, encoding)
         if re.match(rb'\s*\{\s*"', text):
             blocks = arrow_json.ReadOptions(block_size=2 * MAX_LINE_BYTES)
-            return arrow_json.read_json(pa.py_buffer(text), blocks).flatten().flatten(), rows, ""
+            text = re.sub(rb'": ?NaN(?=[,}])', b'":null', text)  # As Python's json writes it.
+            table = arrow_json.read_json(pa.py_buffer(text), blocks)
+            return table.flatten().flatten(), rows, "JSON Lines"
     except (pa.ArrowInvalid, pa.ArrowNotImplementedError, OSError, UnicodeError) as error:
         kind = "Parquet" if file.is_parquet else "JSON Lines"
         raise InputError(f"{file} is not a whole {kind} file ({error}). Write it again.") from None
@@ -121,12 +125,12 @@ def _as_utf8(file: DataFile, encoding: str) -> bytes:
         ) from None
 
 
-def _joined(files: list[DataFile], tables: Iterable[pa.Table]) -> pa.Table:
+def _joined(files: list[DataFile], tables: Iterable[pa.Table], name: str) -> pa.Table:
     """The pieces as one table, in which folders named as in day=5 become columns."""
     pieces: list[pa.Table] = []
     for file, table in zip(files, tables, strict=True):
         for key, value in re.findall(r"([^/=]+)=([^/]*)/", str(file.plain_name)):
-            if key not in table.column_names:
+            if key not in table.column_names and f"{key}={value}/" not in f"{name}/":
                 table = table.append_column(key, pa.repeat(value, len(table)))
         pieces.append(table)
         if odd := sorted({*table.column_names} ^ {*pieces[0].column_names}):
@@ -147,7 +151,7 @@ def _to_pandas(table: pa.Table) -> pd.DataFrame:
     return frame
 
 
-def _tidy(frame: pd.DataFrame, rows: pd.Index) -> Table:
+def _tidy(frame: pd.DataFrame, rows: pd.Index, *, untyped: bool) -> Table:
     """Columns named by text, with a named index among them, and numbers held as numbers."""
     index = [n for n in frame.index.names if n and n not in frame and ", " not in str(n)]
     frame = (frame.reset_index(index) if index else frame).rename(columns=str)
@@ -168,7 +172,7 @@ def _tidy(frame: pd.DataFrame, rows: pd.Index) -> Table:
                 if huge
                 else frame[name].fillna(float("nan")).astype(float)
             )
-    return Table(frame, [str(name) for name in index], untyped=False)
+    return Table(frame, [str(name) for name in index], untyped)
 
 
 def find_column(frame: pd.DataFrame, column: Column, role: str) -> str:

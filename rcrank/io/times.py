@@ -17,6 +17,7 @@ _PER_SECOND = {"s": 1.0, "ms": 1e3, "us": 1e6, "ns": 1e9}
 _DAY = 86_400
 _SPREADSHEET_1970 = 25_569
 _SERIAL_DAYS = (32_874, 54_789)  # 1990 to 2050.
+_DAY_NUMBERS = (_SERIAL_DAYS, (1900_01_01, 2100_01_01))
 _COMPACT = {8: "%Y%m%d", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}
 _NUMERIC_DATE = r"^(\d{1,2})[-/.](\d{1,2})[-/.](\d{4}|\d\d)\b,?"
 _DATE = (
@@ -63,11 +64,11 @@ def holds_dates(column: pd.Series) -> bool:
 
 
 def holds_times(column: pd.Series) -> bool:
-    """Whether the cells are text, dates, or numbers too large for a duration or a count of days."""
+    """Whether the cells are text, dates, or numbers of the size that times have."""
     if column.dtype.kind not in "biuf" and not _mostly_numbers(column):
         return True
-    size = pd.Series(to_numbers(column.iloc[:1000])).abs()
-    return bool(size.median() > 1e7 or size.between(*_SERIAL_DAYS).all())
+    size = pd.Series(to_numbers(column.dropna().iloc[:1000])).abs()
+    return bool(size.median() > 6e8 or any(size.between(*days).all() for days in _DAY_NUMBERS))
 
 
 def _mostly_numbers(column: pd.Series) -> bool:

@@ -12,7 +12,7 @@ import pytest
 from rcrank import InputError, RankingData, read
 from rcrank.data.features import Schema
 from rcrank.data.ranking_data import ROW_FIELDS, Split
-from rcrank.io.folder import write_split
+from rcrank.io.folder import write_pieces, write_split
 from rcrank.io.read import read_splits
 
 VERSION_1 = Path(__file__).parent / "prepared_v1"
@@ -122,6 +122,21 @@ def test_a_prepared_folder_reads_as_it_was_written(tmp_path):
     assert read(tmp_path, drop="clicks").exposure == ()
     write_split(Split(data, None, data), tmp_path)
     assert read_splits(tmp_path)[0].valid is None
+
+
+def test_a_part_may_be_written_in_pieces(tmp_path):
+    data = replace(_prepared(), content_rows=np.array([True, False, True]))
+    write_split(Split(data, data, data.take(slice(1))), tmp_path)  # Left over from earlier data.
+    pieces = [("train", data.take(slice(2))), ("test", data), ("train", data.take(slice(2, 3)))]
+    write_pieces(pieces, tmp_path)
+    (split,) = read_splits(tmp_path)
+    assert split.valid is None
+    for found in (split.train, split.test, read(tmp_path / "train")):
+        pd.testing.assert_frame_equal(found.X, data.X, check_categorical=False)
+        _assert_same(replace(found, X=data.X), data)
+    (tmp_path / "train" / "part-00000.parquet").unlink()
+    with pytest.raises(InputError, match="lacks a piece"):
+        read(tmp_path)
 
 
 def test_a_version_1_folder_still_opens():

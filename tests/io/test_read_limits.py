@@ -32,6 +32,7 @@ def test_limits_are_refused_under_a_memory_cap(tmp_path):
         "id.txt": (b"1 qid:1 2000000000:1\n", "over the limit of 100,000"),
         "wraps.txt": (b"1 qid:1 18446744073709551617:1\n", "over the limit of 100,000"),
         "sparse.txt": (b"1 qid:1 99999:1\n" * 50_000, "128 cells for each byte"),
+        "dense.txt.gz": (gzip.compress(b"1 qid:1 1:1 1900:1\n" * 5000) * 1000, "128 cells"),
         "line.txt.gz": (megabyte * 2000, "line of over 16 MB"),
         "bomb.csv.gz": (gzip.compress(b"a\n") + rows * 200, "unpacks to over"),
         "wide.csv": ((b"1," * 200_000 + b"1\n") * 2, "over the limit of 100,000"),

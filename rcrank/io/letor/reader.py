@@ -21,7 +21,7 @@ from rcrank.io.options import ReadOptions
 from rcrank.io.sources import DataFile
 
 _MOST_THREADS = 8  # More would only wait for the one that reads.
-_WITH_QID = re.compile(rb"(?i)\s*([-+.\w]+[ \t]+)?qid:\S+(\s+\d+:|\s*#|\s*$)")
+_WITH_QID = re.compile(rb"(?i)\s*([-+.\w]+[ \t]+)?qid:(?!token|float)\S+(\s+\d+:|\s*#|\s*$)")
 _WITHOUT_QID = re.compile(rb"\s*([-+.\deE]+[ \t]+)?\d+:[^\s:]+(\s+\d+:|\s*#|\s*$)")
 _TWO_PAIRS = re.compile(rb"\s*[-+.\deE]+( \d+:[^\s:]+){2}")
 _NAMED_ID = r"(?i)\b(?:doc|item|document)[_ ]?(?:id|no)\s*[=:]\s*(?P<id>[^\s,;]+)"
