@@ -10,15 +10,13 @@ import typer
 
 from rcrank.cli.data_options import DataPath, column_list
 from rcrank.cli.groups import Jobs, with_option_groups
-from rcrank.cli.model_options import ModelPath, ScoredRows
+from rcrank.cli.model_options import AnyModelArgument, ColdOptions, ScoredRows, spelled
 from rcrank.errors import InputError
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from rcrank.data.features import Schema
-    from rcrank.data.ranking_data import RankingData
-    from rcrank.evaluation.fitted import Fitted
+    from rcrank.evaluation.evaluate import Measured
 
 Findings = dict[str, Any]  # Plain values and flat tables, under their keys in the JSON.
 
@@ -55,7 +53,7 @@ class ListOptions:
     ] = None
     intervals: Annotated[bool, _list_option("Add 95% intervals.", "--intervals")] = False
     baseline: Annotated[
-        Path | None, _list_option("Compare with this model, paired by query.", metavar="MODEL")
+        str | None, _list_option("Compare with this model or column, paired by query.", metavar="MODEL")
     ] = None
     diagnostics: Annotated[bool, _list_option("Show who gets the top k.", "--diagnostics")] = False
     reliance: Annotated[
@@ -71,9 +69,10 @@ class ListOptions:
 
 @with_option_groups
 def command(
-    model: ModelPath,
+    model: AnyModelArgument,
     data: DataPath,
     lists: ListOptions,
+    cold: ColdOptions,
     rows: ScoredRows,
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
     full_ranking: Annotated[
@@ -98,12 +97,9 @@ def command(
     jobs: Jobs = None,
 ) -> None:
     """Measure a model on all rows, on cold and warm ones, and with history hidden."""
-    from rcrank.evaluation.fitted import load_fitted
-
     if full_ranking:
-        _refuse_list_options(lists, rows)
-        findings = _rank_catalogue(load_fitted(model, jobs), data, rows.part.value, k or 20, users)
-        describe = _describe_catalogue
+        _refuse_list_options(lists, cold, rows)
+        findings, text = _rank_catalogue(Path(model), data, rows.part.value, k or 20, users, jobs)
     else:
         if users is not None:
             raise InputError("--users samples users for --full-ranking. Add that, or leave it out.")
@@ -112,16 +108,12 @@ def command(
                 "--k is for --full-ranking and --diagnostics. For another cut-off here, use "
                 f"--metrics ndcg@{k},recall@{k}."
             )
-        findings = _rank_lists(load_fitted(model, jobs), data, rows, lists, k or 10)
-        describe = _describe_lists
-    if as_json:
-        typer.echo(json.dumps(findings, indent=2, default=_records))
-    else:
-        typer.echo("\n\n".join(describe(findings)))
+        findings, text = _rank_lists(model, data, rows, cold, lists, k or 10, jobs)
+    typer.echo(json.dumps(findings, indent=2, default=_records) if as_json else "\n\n".join(text))
 
 
-def _refuse_list_options(lists: ListOptions, rows: ScoredRows) -> None:
-    for group in (lists, rows):
+def _refuse_list_options(*groups: ListOptions | ColdOptions | ScoredRows) -> None:
+    for group in groups:
         for field in fields(group):
             if field.name != "part" and (getattr(group, field.name) or None) != (
                 field.default or None
@@ -132,101 +124,68 @@ def _refuse_list_options(lists: ListOptions, rows: ScoredRows) -> None:
                 )
 
 
-def _rank_catalogue(ranker: "Fitted", data: Path, part: str, k: int, users: int | None) -> Findings:
-    from rcrank.evaluation.full_ranking import full_ranking
+def _rank_catalogue(
+    model: Path, data: Path, part: str, k: int, users: int | None, jobs: int | None
+) -> tuple[Findings, list[str]]:
+    from rcrank.evaluation.fitted import load_fitted
+    from rcrank.evaluation.full_ranking import COLD_RULE, full_ranking
 
-    table = full_ranking(ranker, data, part=part, k=k, users=users, progress=True)
-    return {"cold_rule": table.attrs["cold_rule"], "metrics": table}
+    table = full_ranking(load_fitted(model, jobs), data, part=part, k=k, users=users, progress=True)
+    heading = "Each user's ranking of the whole catalogue, with 95% intervals over users."
+    text = [f"{heading}\nCold rule: {COLD_RULE}.", spelled(table)]
+    return {"cold_rule": COLD_RULE, "metrics": table}, text
 
 
 def _rank_lists(
-    ranker: "Fitted", path: Path, rows: ScoredRows, asked: ListOptions, k: int
-) -> Findings:
-    from rcrank.evaluation.diagnostics import diagnose
-    from rcrank.evaluation.evaluate import evaluate
-    from rcrank.evaluation.fitted import load_fitted
+    model: str,
+    path: Path,
+    rows: ScoredRows,
+    cold: ColdOptions,
+    asked: ListOptions,
+    k: int,
+    jobs: int | None,
+) -> tuple[Findings, list[str]]:
+    from rcrank.evaluation.any_model import as_predictor
+    from rcrank.evaluation.diagnostics import diagnose_scored
+    from rcrank.evaluation.evaluate import measure
+    from rcrank.evaluation.reliance import reliance_of
+    from rcrank.evaluation.scored import Scored
     from rcrank.evaluation.views import DEFAULT_METRICS
 
-    other = None if asked.baseline is None else load_fitted(asked.baseline, ranker.threads)
-    schema = ranker.model.schema
-    if other is not None:
-        schema = _features_of_both(schema, other.model.schema)
-    data = rows.read(path, schema, n_jobs=ranker.threads)
+    models = [as_predictor(one, jobs) for one in (model, asked.baseline) if one is not None]
+    data = rows.read(path, models, cold.columns(models), n_jobs=jobs)
+    baseline = models[1] if models[1:] else None
+    scored = Scored(models[0], data, baseline=baseline, **cold.keywords(data))
     metrics = column_list(asked.metrics) or DEFAULT_METRICS
     settings: dict[str, Any] = {"gain": asked.gain.value, "empty": asked.empty.value}
-    table = evaluate(
-        ranker, data, metrics=metrics, baseline=other, intervals=asked.intervals, **settings
-    )
-    findings = {"rows": len(data), "simulated": data.simulated, **settings, **table.attrs}
-    if "value" not in table:
-        values = table[list(dict.fromkeys(metrics))].rename_axis(columns="metric")
-        table = values.stack(future_stack=True).to_frame("value")
-    findings["metrics"] = table.reset_index()
+    measured = measure(scored, metrics, by=cold.by, intervals=asked.intervals, **settings)
+    findings = scored.facts() | settings | {"metrics": measured.values.reset_index()}
+    counts = scored.evaluator(metrics, **settings).counts() if cold.by else measured.counts
+    findings["views"] = counts.to_dict("index")
     if asked.diagnostics:
-        tables = diagnose(ranker, data, k)._asdict()
+        tables = diagnose_scored(scored, k)._asdict()
         findings |= {"cold_exposure": tables.pop("cold_share"), **tables}
     if asked.reliance:
-        findings["reliance"] = _reliance(ranker, data)
-    return findings
+        findings["reliance"] = reliance_of(scored)
+    return findings, _describe(findings, measured)
 
 
-def _features_of_both(own: "Schema", other: "Schema") -> "Schema":
-    from rcrank.data.features import Schema
-
-    names = tuple(dict.fromkeys(own.names + other.names))
-    categories: dict[int, tuple[Any, ...]] = {}
-    for schema in (own, other):
-        for position, labels in schema.categories.items():
-            place = names.index(schema.names[position])
-            categories[place] = tuple(dict.fromkeys(categories.get(place, ()) + labels))
-    return Schema(names, categories, own.named and other.named)
-
-
-def _reliance(ranker: "Fitted", data: "RankingData") -> "pd.DataFrame":
-    import numpy as np
-
-    from rcrank.evaluation.reliance import reliance
-    from rcrank.evaluation.views import Evaluator
-
-    evaluator = Evaluator(
-        data,
-        np.zeros(len(data), bool),
-        views=(),
-        position_decay=ranker.position_decay,
-        propensity_clip=ranker.propensity_clip,
-    )
-    rows = ranker.model.schema.encode(data.X), data.y, data.qid
-    return reliance(
-        ranker.model,
-        *rows,
-        units=evaluator.units,
-        weights=evaluator.weights,
-        threads=ranker.threads,
-    )
-
-
-def _describe_catalogue(findings: Findings) -> list[str]:
-    return [
-        "Each user's ranking of the whole catalogue, with 95% intervals over users.\n"
-        f"Cold rule: {findings['cold_rule']}.",
-        _spelled(findings["metrics"]),
-    ]
-
-
-def _describe_lists(findings: Findings) -> list[str]:
-    import pandas as pd
-
+def _describe(findings: Findings, measured: "Measured") -> list[str]:
     from rcrank.report.wording import VIEW_MEANINGS, counted
 
     table, views = findings["metrics"], findings["views"]
     overall = views["overall"]
     heading = [
         f"{counted(findings['rows'], 'simulated row' if findings['simulated'] else 'row')} in "
-        f"{counted(overall['queries'] + overall['left_out'], 'query', 'queries')}. "
-        f"A row is cold when {findings['cold_rule']}: {findings['cold_share']:.1%} are.",
+        f"{counted(overall['queries'] + overall['left_out'], 'query', 'queries')}."
+        + f" A row is cold when {findings['cold_rule']}: {findings['cold_share']:.1%} are."
+        * (findings["cold_share"] > 0),
+        *findings["notes"],
         f"NDCG uses {findings['gain']} gain. A query with no relevant row in a view "
         + ("is left out." if findings["empty"] == "skip" else "has NDCG 1."),
     ]
+    if findings["position_bias"]:
+        heading.append(findings["position_bias"])
     if "effective_sample_size" in overall:
         heading.append(
             "Clicks are weighted by inverse propensity; the effective sample size is "
@@ -238,23 +197,17 @@ def _describe_lists(findings: Findings) -> list[str]:
     elif "low" in table:
         heading.append("low and high are a 95% interval.")
     else:
-        counts = pd.DataFrame(views).T[["queries", "left_out"]].astype(int)
-        wide = table.pivot(index="view", columns="metric", values="value")
-        table = wide.loc[list(views), table.metric.unique()].join(counts).reset_index()
+        table = measured.wide().drop(columns="effective_sample_size", errors="ignore").reset_index()
     legend = [
         f"{view}: {meaning}." + " This view is empty." * (views[view]["queries"] == 0)
         for view, meaning in VIEW_MEANINGS.items()
     ]
     extras = [
-        f"{title}:\n{_spelled(findings[key])}"
+        f"{title}:\n{spelled(findings[key])}"
         for key, title in _TITLES.items()
         if key in findings and len(findings[key])
     ]
-    return ["\n".join(heading), _spelled(table), "\n".join(legend), *extras]
-
-
-def _spelled(table: "pd.DataFrame") -> str:
-    return table.to_string(index=False, na_rep="-", float_format="{:z.4f}".format)
+    return ["\n".join(heading), spelled(table), "\n".join(legend), *extras]
 
 
 def _records(table: "pd.DataFrame") -> list[dict[str, Any]]:

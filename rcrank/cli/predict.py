@@ -15,6 +15,7 @@ import typer
 from rcrank.cli.data_options import DataPath
 from rcrank.cli.groups import Jobs, Overwrite, with_option_groups
 from rcrank.cli.model_options import ModelPath, ScoredRows
+from rcrank.errors import DataWarning, InputError
 
 
 class Format(StrEnum):
@@ -38,7 +39,7 @@ def command(
     ] = None,
     format: Annotated[
         Format,
-        typer.Option(help="csv: qid,score in the data's row order. trec: a run for trec_eval."),
+        typer.Option(help="csv: qid,score and any item id, in row order. trec: a run for trec_eval."),
     ] = Format.csv,
     stage: Annotated[Stage, typer.Option(help="content scores with stage 1 alone.")] = Stage.full,
     jobs: Jobs = None,
@@ -47,7 +48,8 @@ def command(
     """Score every row of DATA, which needs no labels."""
     import pandas as pd
 
-    from rcrank.evaluation.fitted import load_fitted
+    from rcrank.evaluation.any_model import as_predictor
+    from rcrank.evaluation.predictors import RcrankPredictor
     from rcrank.files import check_new_file
     from rcrank.report.csv import write_csv
     from rcrank.report.trec import write_run
@@ -55,20 +57,27 @@ def command(
 
     if out is not None:
         check_new_file(out, overwrite=overwrite)
-    ranker = load_fitted(model, jobs)
-    found = rows.read(data, ranker.model.schema, need_labels=False, n_jobs=jobs)
+    predictor = as_predictor(model, jobs)
+    found = rows.read(data, [predictor], need_labels=False, n_jobs=jobs)
     if rows.qid is None and (found.qid == 0).all():
         warnings.warn(
             f"Every row of {data} gets the query id 0. If a column holds the queries, name it "
             "with --qid.",
+            DataWarning,
             stacklevel=1,
         )
-    scores = ranker.model.score(ranker.model.schema.encode(found.X), stage.value, ranker.threads)
+    if stage == Stage.full:
+        scores = predictor.score(found)
+    elif isinstance(predictor, RcrankPredictor):
+        scores = predictor.predict(found.X, stage.value)
+    else:
+        raise InputError(f"--stage is for rcrank models, and this is a {predictor.kind}.")
     with _printed_file() if out is None else nullcontext(out) as path:
         if format == Format.trec:
             write_run(found.qid, found.item, scores, path)
         else:
-            write_csv(pd.DataFrame({"qid": found.qid, "score": scores}), path)
+            items = {} if found.item is None else {"item": found.item}
+            write_csv(pd.DataFrame({"qid": found.qid, "score": scores, **items}), path)
     if out is not None:
         typer.echo(f"Wrote {counted(len(scores), 'score')} to {out}.", err=True)
 

@@ -67,7 +67,7 @@ def _is_path(text: str) -> bool:
 
 def _from_file(path: Path, n_jobs: int | None) -> Predictor:
     if not path.is_file():
-        raise InputError(f"There is no model file {path}. Check the path.")
+        raise InputError(f"Cannot read the model {path}: there is no such file. Check the path.")
     with path.open("rb") as file:
         head = file.read(64)
     if re.match(rb"tree\r?\n", head):

@@ -13,7 +13,7 @@ from rcrank.errors import check_number
 from rcrank.evaluation.any_model import AnyModel
 from rcrank.evaluation.lists import Lists
 from rcrank.evaluation.predictors import features
-from rcrank.evaluation.scored import ColdWhen, Columns, Scored
+from rcrank.evaluation.scored import ColdWhen, Columns, Exposure, Scored
 from rcrank.evaluation.views import Evaluator
 
 HISTORY_LEVELS = ("none", "little", "some", "much")
@@ -71,7 +71,7 @@ def diagnose(
 def diagnose_scored(scored: Scored, k: int) -> Diagnostics:
     """The tables of `diagnose`."""
     check_number("k", k, 1, whole=True)
-    data, scores, cold, exposure = scored.data, scored.scores[0], scored.cold.rows, scored.exposure
+    data, scores, cold = scored.data, scored.scores[0], scored.cold.rows
     evaluator = scored.evaluator((), ())
     y, queries, weights = evaluator.y, evaluator.queries, evaluator.weights
     shown = top_k_chance(scores, queries, k)
@@ -87,16 +87,12 @@ def diagnose_scored(scored: Scored, k: int) -> Diagnostics:
         for name, ranking in rankings.items():
             concentration.append((name, *_spread(top_k_chance(ranking, queries, k), items)))
 
-    groups = {}
-    if exposure.no_history.features:
-        levels = _history_levels(exposure.matrix, exposure.no_history)
-        groups = {HISTORY_LEVELS[level]: levels == level for level in np.unique(levels)}
     X = features(data).select_dtypes(["number", "bool"]).rename(columns=str)
     others = X.drop(columns=[*scored.erased, *scored.cold.columns], errors="ignore")
     return Diagnostics(
         pd.DataFrame(cold_share, columns=["among", "cold_share"]),
         pd.DataFrame(concentration, columns=["ranking", "gini", "coverage"]),
-        by_group("history", groups, evaluator, scores, k),
+        by_group("history", history_groups(scored.exposure), evaluator, scores, k),
         suspected_exposure(others, cold, items),
     )
 
@@ -115,6 +111,19 @@ def by_group(
         lines.append((label, rows.sum(), *shares, pd.Series(within[0]).mean()))
     quality = ["share_of_relevant", f"share_of_top_{k}", f"relevant_in_top_{k}", f"ndcg@{k}"]
     return pd.DataFrame(lines, columns=[name, "rows", *quality])
+
+
+def history_groups(exposure: Exposure) -> dict[str, Mask]:
+    """The rows with no history, and thirds of the others by how far they are from none."""
+    matrix, rule = exposure.matrix, exposure.no_history
+    if not rule.features:
+        return {}
+    some = ~rule.holds(matrix)
+    distance = matrix[:, rule.features][some] - np.nan_to_num(rule.values)
+    amount = pd.DataFrame(np.abs(distance)).rank(na_option="top").mean(axis=1)
+    levels = np.zeros(len(matrix), np.int64)
+    levels[some] = 1 + 3 * (amount.rank() - 1) // max(len(amount), 1)
+    return {HISTORY_LEVELS[level]: levels == level for level in np.unique(levels)}
 
 
 def suspected_exposure(X: pd.DataFrame, cold: Mask, items: Ints | None = None) -> pd.DataFrame:
@@ -168,13 +177,3 @@ def _spread(shown: Floats, items: Ints) -> tuple[float, float]:
 
 def _share(mass: np.ndarray, part: np.ndarray) -> float:
     return float(mass @ part / mass.sum()) if mass.any() else np.nan
-
-
-def _history_levels(matrix: np.ndarray, no_history: ColdRule) -> Ints:
-    """0 for no history; 1 to 3 for thirds of the other rows, by how far they are from none."""
-    some = ~no_history.holds(matrix)
-    distance = matrix[:, no_history.features][some] - np.nan_to_num(no_history.values)
-    amount = pd.DataFrame(np.abs(distance)).rank(na_option="top").mean(axis=1)
-    levels = np.zeros(len(matrix), np.int64)
-    levels[some] = 1 + 3 * (amount.rank() - 1) // max(len(amount), 1)
-    return levels

@@ -83,7 +83,7 @@ def evaluate(
         With `intervals` there is a row for each view and metric instead: value, low, high and
         queries. A `baseline` adds baseline, delta, delta_low, delta_high and p_holm, which is
         corrected over the whole table. With `by`, the segment comes first in the index.
-        `.attrs` holds `cold_rule`, `cold_share` and `views` (the counts, by view).
+        `.attrs` holds `cold_rule`, `cold_share`, `views` (the counts, by view) and `notes`.
 
     Examples
     --------
@@ -98,12 +98,7 @@ def evaluate(
     if scored.cold.why_none and (scored.erased or cold_when is not None):
         warnings.warn(scored.cold.why_none, DataWarning, stacklevel=2)
     table = found.values if "low" in found.values else found.wide()
-    table.attrs = {
-        "cold_rule": scored.cold.rule,
-        "cold_share": float(scored.cold.rows.mean()),
-        "views": found.counts.to_dict("index"),
-        "notes": scored.notes(),
-    }
+    table.attrs = scored.facts() | {"views": found.counts.to_dict("index")}
     return table
 
 
@@ -122,7 +117,8 @@ def measure(
     else:
         masks = segments(scored.data, by)
         parts = [_measure_rows(scored, names, rows, intervals, options) for rows in masks.values()]
-        level = by if isinstance(by, str) and by not in _RESERVED else "segment"
+        taken = ["view", "metric", *names, *parts[0].values, *parts[0].counts]
+        level = by if isinstance(by, str) and by not in taken else "segment"
         values, counts = (
             pd.concat(tables, keys=list(masks), names=[level])
             for tables in zip(*parts, strict=True)
@@ -130,9 +126,6 @@ def measure(
     if "p_holm" in values:
         values["p_holm"] = holm(values["p_holm"].to_numpy())
     return Measured(values, counts)
-
-
-_RESERVED = {"view", "metric", "value", "low", "high", "queries", "baseline", "delta", "auc", "map"}
 
 
 def _measure_rows(

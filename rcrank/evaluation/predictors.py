@@ -27,12 +27,14 @@ class Predictor:
     kind : such as "LightGBM model", for reports.
     schema : the features that it reads, where it says.
     fitted : the rcrank model, if it is one.
+    column : the column that holds its scores, if that is all it is.
     rescores : whether it can score rows that were changed. Given scores cannot.
     """
 
     kind = "function"
     schema: Schema | None = None
     fitted: Fitted | None = None
+    column: str | None = None
     rescores = True
 
     def __init__(self, function: Callable[[pd.DataFrame], ArrayLike]) -> None:
@@ -42,13 +44,18 @@ class Predictor:
         """One finite score for each row of `X`."""
         return numbers(f"The {self.kind}'s output", self._function(X.copy(deep=False)), len(X))
 
+    def rows(self, data: RankingData) -> pd.DataFrame:
+        """The table that it reads. A model that names its features may find some in `extra`."""
+        named = self.schema is not None and self.schema.named
+        return all_columns(data) if named and data.extra is not None else features(data)
+
     def score(self, data: RankingData) -> Floats:
         """One finite score for each row of `data`."""
-        return self.predict(features(data))
+        return self.predict(self.rows(data))
 
     def score_hidden(self, data: RankingData, erased: Mapping[str, Any]) -> Floats | None:
         """The scores when each feature of `erased` holds that value, or None if there are none."""
-        X = features(data).copy(deep=False)
+        X = self.rows(data).copy(deep=False)
         for name in X.columns[X.columns.astype(str).isin(erased)]:
             value, dtype = erased[str(name)], X[name].dtype
             kept = not pd.isna(value) or isinstance(dtype, pd.CategoricalDtype)
@@ -104,7 +111,7 @@ class RcrankPredictor(Predictor):
         return self.fitted.model.score(self.schema.encode(X), stage, self.fitted.threads)
 
     def score_hidden(self, data: RankingData, erased: Mapping[str, Any]) -> Floats:
-        X, categories = features(data), self.schema.categories
+        X, categories = self.rows(data), self.schema.categories
         values = {}
         for place, name in enumerate(self.columns(X)):
             if name in erased and place in categories:
@@ -150,7 +157,8 @@ def all_columns(data: RankingData) -> pd.DataFrame:
     X = features(data).rename(columns=str).reset_index(drop=True)
     if data.extra is None:
         return X
-    return X.join(data.extra.drop(columns=X.columns, errors="ignore").reset_index(drop=True))
+    others = data.extra.drop(columns=X.columns, errors="ignore").reset_index(drop=True)
+    return X.join(others).rename_axis(columns=X.columns.name)
 
 
 def column_of(data: RankingData, name: str, role: str) -> pd.Series:

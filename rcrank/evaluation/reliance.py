@@ -11,7 +11,7 @@ from rcrank.data.queries import Queries, group_queries, labels
 from rcrank.data.ranking_data import Floats, Ints, Mask
 from rcrank.evaluation.intervals import Bootstrap, ratio_terms
 from rcrank.evaluation.lists import Lists
-from rcrank.evaluation.predictors import features, split_gains
+from rcrank.evaluation.predictors import split_gains
 from rcrank.evaluation.scored import Scored
 from rcrank.model.model import Model
 from rcrank.model.shap import shap_values
@@ -79,7 +79,8 @@ def reliance(
 
 def reliance_of(scored: Scored) -> pd.DataFrame:
     """The same table for any model. It leaves out the measures that the model cannot give."""
-    predictor, X = scored.predictors[0], features(scored.data)
+    predictor = scored.predictors[0]
+    X = predictor.rows(scored.data)
     history = X.columns[X.columns.astype(str).isin(scored.erased)]
 
     def mixed(rows: Ints, donors: Ints) -> Floats:

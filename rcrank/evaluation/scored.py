@@ -71,7 +71,7 @@ class Scored:
         self.predictors = [as_predictor(one) for one in (model, baseline) if one is not None]
         if model is None:
             raise InputError("The model is None. Give a model, a function of X, or scores.")
-        X = features(data)
+        features(data)
         if not len(data):
             raise InputError("There are no rows to evaluate. Give at least one labelled query.")
         self.data, self.scores = data, [one.score(data) for one in self.predictors]
@@ -81,6 +81,7 @@ class Scored:
         declared: dict[str, Any] = {}
         exposures = []
         for one, own in zip(remembered, ours, strict=True):
+            X = one.rows(data)
             schema = Schema(tuple(one.columns(X)), own.model.schema.categories)
             exposures.append(Exposure(schema, own.model.schema.encode(X), own.model.no_history))
             declared = exposures[-1].erased | declared
@@ -124,7 +125,18 @@ class Scored:
         options |= {"bias": self.bias, "propensity_clip": self.propensity_clip}
         return Evaluator(data, cold, metrics, views, **options)
 
-    def notes(self) -> list[str]:
+    def facts(self) -> dict[str, Any]:
+        """What a report says of the rows, as plain values."""
+        return {
+            "rows": len(self.data),
+            "simulated": self.data.simulated,
+            "cold_rule": self.cold.rule,
+            "cold_share": float(self.cold.rows.mean()),
+            "position_bias": self.bias and self.bias.describe(),
+            "notes": self._notes(),
+        }
+
+    def _notes(self) -> list[str]:
         """Sentences on what cannot be measured, and why."""
         notes = [self.cold.why_none] if self.cold.why_none else []
         if not all(one.rescores for one in self.predictors):

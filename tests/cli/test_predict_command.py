@@ -37,7 +37,8 @@ def test_scores_come_in_the_files_order_and_need_no_labels(cli, ranker, table, s
     table.drop(columns="label").to_csv("rows.csv", index=False)
     result = cli("predict", "model.json", "rows.csv", "--stage", stage)
     found = scores_in(result.out)
-    assert (result.code, result.err, list(found)) == (0, "", ["qid", "score"])
+    assert (result.code, list(found)) == (0, ["qid", "score", "item"])
+    assert found.item.tolist() == table.item.tolist()
     assert found.qid.tolist() == table.qid.tolist()
     assert np.array_equal(found.score, ranker.predict(table, stage=stage))
 

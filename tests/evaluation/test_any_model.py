@@ -125,7 +125,7 @@ def test_bad_models_are_refused(tmp_path):
         (np.full(720, np.nan), {}, "is nan in row 0"),
         (lambda X: X, {}, r"function's output has shape \(720, 3\)"),
         ("qualty", {}, "no file.*Did you mean 'quality'"),
-        ("gone.json", {}, "no model file"),
+        ("gone.json", {}, "no such file"),
         (tmp_path / "a.pkl", {}, "pickle"),
         (tmp_path / "cut.txt", {}, "damaged LightGBM"),
         (tmp_path / "cut.json", {}, "damaged XGBoost"),
