@@ -7,6 +7,7 @@ from scipy.linalg import pinvh
 from scipy.special import ndtri
 
 from theory.inputs import ROUNDING, Floats, finite
+from theory.shrinkage import Evidence, shrunken
 
 SCALES = ("standard", "rank", "none")
 
@@ -17,10 +18,11 @@ class Estimate(NamedTuple):
     n_content: int
     noise: float
     columns: tuple[Any, ...]
+    evidence: Evidence | None
 
 
-def estimate(X: Any, y: Any, exposure: Any, qid: Any, scale: str) -> Estimate:
-    """Sample moments and least squares, with the exposure columns last."""
+def estimate(X: Any, y: Any, exposure: Any, qid: Any, scale: str, shrink: bool) -> Estimate:
+    """Sample moments and coefficients, with the exposure columns last."""
     if scale not in SCALES:
         raise ValueError(f"scale must be one of {', '.join(SCALES)}; got {scale!r}.")
     table, labels = finite("X", X), finite("y", y)
@@ -60,8 +62,12 @@ def estimate(X: Any, y: Any, exposure: Any, qid: Any, scale: str) -> Estimate:
     inverse, rank = pinvh(correlation, rtol=ROUNDING, return_rank=True)
     beta = inverse @ (labels @ features / freedom / spread)
     noise = float(np.sum((labels - features @ (beta / spread)) ** 2) / (freedom - rank))
+    n_content, evidence = len(names) - len(history), None
+    if shrink:
+        features /= spread
+        beta, evidence = shrunken(features, labels, queries, n_content)
     matrix, beta = (covariance, beta / spread) if scale == "none" else (correlation, beta)
-    return Estimate(matrix, beta, len(names) - len(history), noise, tuple(names[i] for i in order))
+    return Estimate(matrix, beta, n_content, noise, tuple(names[i] for i in order), evidence)
 
 
 def _normal_scores(column: Floats) -> Floats:

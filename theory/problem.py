@@ -9,6 +9,7 @@ from scipy.linalg import cho_solve
 from theory.estimation import estimate
 from theory.inputs import ROUNDING, Floats, finite, gaussian, non_negative, number, whole
 from theory.path import SPACES, AnchorPath
+from theory.shrinkage import Evidence
 from theory.targets import Risk, TargetLike
 
 # Weights lose about log10(condition) of their 16 digits.
@@ -36,6 +37,7 @@ class RidgeProblem:
         self.n_content = whole("n_content", n_content, 1, len(self.beta) - 1)
         self.ridge, self.noise = number("ridge", ridge), number("noise", noise)
         self.columns: tuple[Any, ...] = tuple(range(len(self.beta)))
+        self.evidence: Evidence | None = None
         self._paths: dict[str, AnchorPath] = {}
         low, high = eigenvalues[[0, -1]] + self.ridge
         if low <= high / MAX_CONDITION:
@@ -51,7 +53,7 @@ class RidgeProblem:
             )
 
     def __setattr__(self, name: str, value: Any) -> None:
-        if name in vars(self) and name != "columns":
+        if name in vars(self) and name not in ("columns", "evidence"):
             raise AttributeError(
                 f"{name} is fixed, since solutions are cached. Make a new problem."
             )
@@ -71,6 +73,7 @@ class RidgeProblem:
         qid: Any = None,
         ridge: float = 0.1,
         scale: str = "standard",
+        shrink: bool = True,
     ) -> "RidgeProblem":
         """Estimate the problem from a table of finite numbers.
 
@@ -80,9 +83,9 @@ class RidgeProblem:
         (unit variance), "rank" (normal scores first: like trees, it sees only each feature's
         order) or "none".
         """
-        found = estimate(X, y, exposure, qid, scale)
+        found = estimate(X, y, exposure, qid, scale, shrink)
         problem = cls(found.covariance, found.beta, found.n_content, ridge, found.noise)
-        problem.columns = found.columns
+        problem.columns, problem.evidence = found.columns, found.evidence
         return problem
 
     def full(self) -> Floats:

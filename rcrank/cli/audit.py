@@ -20,7 +20,9 @@ def command(
     rows: ScoredRows,
     age: Annotated[
         str | None,
-        typer.Option(help="The item's age.", metavar="COL", show_default="item_age_days, if there"),
+        typer.Option(
+            help="The item's age.", metavar="COL", show_default="a feature such as item_age"
+        ),
     ] = None,
     k: Annotated[
         int | None,

@@ -53,7 +53,8 @@ class ListOptions:
     ] = None
     intervals: Annotated[bool, _list_option("Add 95% intervals.", "--intervals")] = False
     baseline: Annotated[
-        str | None, _list_option("Compare with this model or column, paired by query.", metavar="MODEL")
+        str | None,
+        _list_option("Compare with this model or column, paired by query.", metavar="MODEL"),
     ] = None
     diagnostics: Annotated[bool, _list_option("Show who gets the top k.", "--diagnostics")] = False
     reliance: Annotated[
@@ -128,12 +129,13 @@ def _rank_catalogue(
     model: Path, data: Path, part: str, k: int, users: int | None, jobs: int | None
 ) -> tuple[Findings, list[str]]:
     from rcrank.evaluation.fitted import load_fitted
-    from rcrank.evaluation.full_ranking import COLD_RULE, full_ranking
+    from rcrank.evaluation.full_ranking import full_ranking
+    from rcrank.evaluation.views import UNSEEN
 
     table = full_ranking(load_fitted(model, jobs), data, part=part, k=k, users=users, progress=True)
     heading = "Each user's ranking of the whole catalogue, with 95% intervals over users."
-    text = [f"{heading}\nCold rule: {COLD_RULE}.", spelled(table)]
-    return {"cold_rule": COLD_RULE, "metrics": table}, text
+    text = [f"{heading}\nCold rule: {UNSEEN}.", spelled(table)]
+    return {"cold_rule": UNSEEN, "metrics": table}, text
 
 
 def _rank_lists(

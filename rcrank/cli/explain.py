@@ -33,7 +33,9 @@ def command(
     ] = None,
     against: Annotated[
         str | None,
-        typer.Option(help="An item to compare with.", metavar="ID", show_default="the query's mean"),
+        typer.Option(
+            help="An item to compare with.", metavar="ID", show_default="the query's mean"
+        ),
     ] = None,
     top: Annotated[int, typer.Option(help="How many features to list.", min=1)] = 10,
 ) -> None:
@@ -95,7 +97,9 @@ def _find(wanted: str, ids: "np.ndarray", option: str, place: str) -> int:
 
     texts = pd.Series(ids).astype(str).str.replace(r"^(\d+)\.0$", r"\1", regex=True)
     if not (found := texts == wanted).any():
-        raise InputError(f"{option} {wanted} is not in {place}. {suggest(wanted, texts[:1000].unique())}")
+        raise InputError(
+            f"{option} {wanted} is not in {place}. {suggest(wanted, texts[:1000].unique())}"
+        )
     return int(found.argmax())
 
 

@@ -68,12 +68,15 @@ class ScoredRows(Roles):
         scores = [model.column for model in models if model.column]
         schemas = [model.schema for model in models if model.schema]
         readings = [m.fitted.reading for m in models if m.fitted and m.fitted.reading]
+        options["reading"] = readings[0] if readings else None
         if schemas and all(schema.named for schema in schemas):
             options["schema"] = _features_of_all(schemas)
-        elif schemas:  # Features go by position, so no other column may pass for one.
-            options["drop"] = [*(options.get("drop") or ()), *scores]
-        extra = list(dict.fromkeys([*scores, *extra]))
-        return read(path, reading=readings[0] if readings else None, extra=extra, **options)
+        elif schemas:  # Features go by position, so none may be set aside as an extra column.
+            data = read(path, extra=scores, **options)
+            extra = [name for name in extra if not _is_feature(name, tuple(data.X))]
+            if not extra:
+                return data
+        return read(path, extra=list(dict.fromkeys([*scores, *extra])), **options)
 
 
 def _new_items(text: str, metavar: str) -> Any:
@@ -113,7 +116,9 @@ class ColdOptions:
         """The arguments for `rcrank.evaluate`, but for `by`."""
         from rcrank.evaluation.predictors import all_columns
 
-        given: dict[str, Any] = {n: getattr(self, n) for n in ("exposure", "cold_value", "cold_when")}
+        given: dict[str, Any] = {
+            n: getattr(self, n) for n in ("exposure", "cold_value", "cold_when")
+        }
         rules = TreeOptions(**given).settings(tuple(all_columns(data)))
         return rules | {"position_decay": self.position_decay}
 

@@ -39,7 +39,9 @@ def command(
     ] = None,
     format: Annotated[
         Format,
-        typer.Option(help="csv: qid,score and any item id, in row order. trec: a run for trec_eval."),
+        typer.Option(
+            help="csv: qid,score and any item id, in row order. trec: a run for trec_eval."
+        ),
     ] = Format.csv,
     stage: Annotated[Stage, typer.Option(help="content scores with stage 1 alone.")] = Stage.full,
     jobs: Jobs = None,

@@ -13,7 +13,6 @@ from rcrank.data.queries import factorize, numbers
 from rcrank.data.ranking_data import Floats, Ints, RankingData
 from rcrank.errors import DataWarning, InputError, check_number
 
-DEFAULT_DECAY = 1.0
 DEFAULT_CLIP = 0.01
 
 _Z = 1.96
@@ -161,7 +160,6 @@ def inverse_propensity(
     propensity: ArrayLike | None,
     bias: PositionBias | None = None,
     *,
-    decay: float | None = None,
     clip: float = DEFAULT_CLIP,
 ) -> Floats | None:
     """Each row's weight, 1 / max(propensity, clip), or None if there is nothing to undo.
@@ -170,9 +168,6 @@ def inverse_propensity(
     least propensity that is believed, so no weight is over 1 / clip.
     """
     check_number("propensity_clip", clip, 0, 1, above=True)
-    if decay is not None:
-        check_number("position_decay", decay, 0)
-        bias = PositionBias("decay", decay=decay)
     if propensity is not None:
         chance = numbers("propensity", propensity, len(np.atleast_1d(propensity)))
         _refuse(

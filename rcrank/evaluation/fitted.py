@@ -40,8 +40,8 @@ def fitted(ranker: Any) -> Fitted:
         ranker.training_items_,
         ranker.position_decay,
         ranker.propensity_clip,
-        getattr(ranker, "position_bias_", None),
-        getattr(ranker, "reading_", None),
+        ranker.position_bias_,
+        ranker.reading_,
         thread_count(ranker.n_jobs),
     )
 

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
 VIEWS = ("overall", "cold", "warm", "mixed", "hidden")
 DEFAULT_METRICS = ("ndcg@3", "ndcg@10", "auc", "recall@10", "mrr", "map")
+UNSEEN = "its item is absent from training"
 
 _BLOCK_CELLS = 1 << 24
 _REMEDY = (
@@ -56,10 +57,9 @@ def find_cold(
     """Rows under the model's cold rule or, if it has none, rows of items absent from training."""
     if model.cold.features:
         return cold_under(model.cold, matrix, model.schema, data)
-    rule = "its item is absent from training"
     if data.item is None or training_items is None:
         return Cold(
-            np.zeros(len(data), bool), f"{rule} (no item ids were given, so none is)", _NO_RULE
+            np.zeros(len(data), bool), f"{UNSEEN} (no item ids were given, so none is)", _NO_RULE
         )
     codes, ids = factorize("item", data.item, len(data))
     items, seen = pd.Index(ids), pd.Index(training_items)
@@ -67,7 +67,7 @@ def find_cold(
     if items.dtype != seen.dtype:  # One file can spell as text the ids another holds as numbers.
         known |= items.astype(str).isin(seen.astype(str))
     why_none = f"No row is cold: every item was seen in training. {_REMEDY}" * bool(known.all())
-    return Cold(~known[codes], rule, why_none)
+    return Cold(~known[codes], UNSEEN, why_none)
 
 
 def readable(feature: str, data: RankingData) -> str:

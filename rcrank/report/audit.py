@@ -9,7 +9,15 @@ from matplotlib.figure import Figure
 
 from rcrank.report.audit_figures import boost_figure, groups_figure, position_figure, views_figure
 from rcrank.report.page import Block, Picture, Section, Table, write_page
-from rcrank.report.wording import MEASURES, VIEW_MEANINGS, counted, listed, metric_name, signed, span
+from rcrank.report.wording import (
+    MEASURES,
+    VIEW_MEANINGS,
+    counted,
+    listed,
+    metric_name,
+    signed,
+    span,
+)
 
 Tables = Mapping[str, pd.DataFrame]
 Facts = Mapping[str, Any]
@@ -104,7 +112,8 @@ def _verdict(reach: pd.DataFrame, k: int) -> str:
         side = "cold" if cold.queries == gap.queries else "warm"
         return (
             "This data cannot tell whether the model buries new items: a relevant "
-            f"{side} row is in {counted(gap.queries, 'query', 'queries')}, and it takes {_ENOUGH_QUERIES}."
+            f"{side} row is in {counted(gap.queries, 'query', 'queries')}, "
+            f"and it takes {_ENOUGH_QUERIES}."
         )
     if gap.high < 0:
         verdict = "buries new items" if gap.value < -_WIDE_GAP else "holds new items back a little"
@@ -124,7 +133,10 @@ def _leaning(tables: Tables) -> list[str]:
     ndcg = tables["summary"].query("metric == 'ndcg@10'").set_index("view").value
     if not len(tables["reliance"]) or ndcg[["overall", "hidden"]].isna().any():
         return []
-    return [f"NDCG@10 is {ndcg['overall']:.3f} overall, and {ndcg['hidden']:.3f} with all history hidden."]
+    return [
+        f"NDCG@10 is {ndcg['overall']:.3f} overall, "
+        f"and {ndcg['hidden']:.3f} with all history hidden."
+    ]
 
 
 def _boost(tables: Tables, facts: Facts) -> list[str]:
@@ -132,18 +144,23 @@ def _boost(tables: Tables, facts: Facts) -> list[str]:
         return []
     boosts, budget = tables["boosts"], f"{100 * facts['budget']:g}%"
     allowed = boosts[boosts.within_budget]
-    if not len(allowed) or (best := allowed.loc[allowed.reach.idxmax()]).boost == 0:
+    # Once cold rows have caught up with warm ones, a larger boost mends nothing.
+    capped = allowed.reach.clip(upper=tables["reach"].value[1])
+    if not len(allowed) or (best := allowed.loc[capped.idxmax()]).boost == 0:
         return [f"No boost is shown to help cold rows at a cost of under {budget} of NDCG@10."]
     return [
-        f"Adding {best.boost:g} to the scores of cold rows would take their {boosts.reach[0]:.0%} to "
-        f"{best.reach:.0%}. Overall NDCG@10 would change by {_percent(-best.loss)} "
-        f"({_percent(-best.loss_high)} to {_percent(-best.loss_low)}), within the budget of {budget}."
+        f"With {best.boost:g} added to the score of every cold row, a relevant one would reach the "
+        f"top {facts['k']} in {best.reach:.0%} of cases. Overall NDCG@10 would change by "
+        f"{_percent(-best.loss)} ({_percent(-best.loss_high)} to {_percent(-best.loss_low)}), "
+        f"which keeps the loss within the budget of {budget}."
     ]
 
 
 def _reliance(tables: Tables, facts: Facts) -> list[Block]:
     table, suspects = tables["reliance"], tables["suspected_exposure"]
-    blocks: list[Block] = ["This takes the model itself, not its scores, and the exposure features."]
+    blocks: list[Block] = [
+        "This takes the model itself, not its scores, and the exposure features."
+    ]
     if len(table):
         cells = table.assign(cell=_cells(table.value, table.low, table.high))
         wide = cells.pivot(index="measure", columns="features", values="cell")
@@ -176,7 +193,9 @@ def _groups(table: pd.DataFrame, k: int) -> pd.DataFrame:
             "rows": table["rows"].map("{:,}".format),
             "share of relevant rows": table.share_of_relevant.map(_share),
             f"share of top {k}": table[f"share_of_top_{k}"].map(_share),
-            f"relevant rows in top {k}": _cells(table.reach, table.reach_low, table.reach_high, _share),
+            f"relevant rows in top {k}": _cells(
+                table.reach, table.reach_low, table.reach_high, _share
+            ),
             f"NDCG@{k} within the group": table[f"ndcg@{k}"].map(_number),
         }
     )
@@ -186,12 +205,16 @@ def _metrics(summary: pd.DataFrame) -> pd.DataFrame:
     cells = summary.assign(cell=_cells(summary.value, summary.low, summary.high))
     wide = cells.pivot(index="view", columns="metric", values="cell")
     wide = wide.loc[summary.view.unique(), summary.metric.unique()].rename(columns=metric_name)
-    return wide.assign(queries=summary.groupby("view").queries.max().map("{:,}".format)).reset_index()
+    return wide.assign(
+        queries=summary.groupby("view").queries.max().map("{:,}".format)
+    ).reset_index()
 
 
 def _segments(table: pd.DataFrame) -> pd.DataFrame:
     rows = table[table.metric == "ndcg@10"]
-    cells = rows.assign(cell=_cells(rows.value, rows.low, rows.high)).astype({table.columns[0]: str})
+    cells = rows.assign(cell=_cells(rows.value, rows.low, rows.high)).astype(
+        {table.columns[0]: str}
+    )
     wide = cells.pivot(index=table.columns[0], columns="view", values="cell")
     return wide.loc[cells.iloc[:, 0].unique(), rows.view.unique()].reset_index()
 
@@ -201,10 +224,16 @@ def _boosts(table: pd.DataFrame, k: int) -> pd.DataFrame:
     return pd.DataFrame(
         {
             "boost": table.boost.map("{:g}".format),
-            f"relevant cold rows in top {k}": _cells(table.reach, table.reach_low, table.reach_high, _share),
-            "change in mixed NDCG@10": [f"{signed(v)}\n{span(low, high)}" for v, low, high in gains],
-            "change in overall NDCG@10": _cells(-table.loss, -table.loss_high, -table.loss_low, _percent),
-            "within budget": table.within_budget.map({True: "yes", False: "not shown"}),
+            f"relevant cold rows in top {k}": _cells(
+                table.reach, table.reach_low, table.reach_high, _share
+            ),
+            "change in mixed NDCG@10": [
+                f"{signed(v)}\n{span(low, high)}" for v, low, high in gains
+            ],
+            "change in overall NDCG@10": _cells(
+                -table.loss, -table.loss_high, -table.loss_low, _percent
+            ),
+            "within budget": table.within_budget.map({True: "yes", False: "not surely"}),
         }
     )
 

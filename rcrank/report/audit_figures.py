@@ -25,8 +25,12 @@ def groups_figure(table: pd.DataFrame, label: str, k: int, simulated: bool) -> F
     title = f"Who gets the top {k}, by {label}"
     figure, (shares, reach) = new_figure(1, 2, title=title, size=(10, 3.7), simulated=simulated)
     names, places = table.iloc[:, 0], np.arange(len(table))
-    shares.bar(places - 0.2, table.share_of_relevant, 0.4, color=MUTED, label="of the relevant rows")
-    shares.bar(places + 0.2, table[f"share_of_top_{k}"], 0.4, color=PALETTE[0], label=f"of the top {k}")
+    shares.bar(
+        places - 0.2, table.share_of_relevant, 0.4, color=MUTED, label="of the relevant rows"
+    )
+    shares.bar(
+        places + 0.2, table[f"share_of_top_{k}"], 0.4, color=PALETTE[0], label=f"of the top {k}"
+    )
     shares.set_xticks(places, names)
     shares.margins(y=0.2)
     shares.legend(frameon=False, ncols=2, loc="upper left", fontsize=9)
@@ -39,7 +43,9 @@ def groups_figure(table: pd.DataFrame, label: str, k: int, simulated: bool) -> F
     return figure
 
 
-def boost_figure(boosts: pd.DataFrame, warm: float, k: int, budget: float, simulated: bool) -> Figure:
+def boost_figure(
+    boosts: pd.DataFrame, warm: float, k: int, budget: float, simulated: bool
+) -> Figure:
     """What each boost buys, beside what it costs."""
     title = "What a boost to cold rows would buy and cost"
     figure, (buys, costs) = new_figure(1, 2, title=title, size=(10, 3.7), simulated=simulated)

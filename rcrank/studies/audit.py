@@ -24,7 +24,7 @@ from rcrank.report import audit as report
 from rcrank.studies.study import Study, manifest
 
 # Boosts, in standard deviations of the scores within a query.
-_BOOSTS = np.array([0, 0.02, 0.05, 0.1, 0.15, 0.2, 0.3, 0.4, 0.5, 0.65, 0.8, 1, 1.25, 1.5, 2])
+_BOOSTS = np.array([0, 0.05, 0.1, 0.2, 0.3, 0.45, 0.6, 0.8, 1, 1.3, 1.6, 2])
 _AGE_QUANTILES = (0.1, 0.25, 0.5, 0.75)
 _AGE_NAME = re.compile(r"(item|listing|product|article)\W?_?age(\W?_?[a-z]+)?|age_days", re.I)
 
@@ -170,13 +170,15 @@ class _TopPlaces:
         table = pd.DataFrame({"rows": ["cold", "warm", "difference"]})
         table = table.assign(**self._interval("value", np.array([*terms, terms[0] - terms[1]]), ""))
         # The bootstrap counts every query, but only those with a relevant row are evidence.
-        queries = [np.count_nonzero(self._by_query(self._relevant * rows)) for rows in (cold, ~cold)]
+        queries = [
+            np.count_nonzero(self._by_query(self._relevant * rows)) for rows in (cold, ~cold)
+        ]
         return table.assign(queries=[*queries, min(queries)])
 
     def groups(self, name: str, groups: dict[str, Mask]) -> pd.DataFrame:
         """The table of `by_group`, with each group's reach."""
         table = by_group(name, groups, self.evaluator, self._scores, self.k)
-        terms = np.array([self._reach(self._shown, rows) for rows in groups.values()])
+        terms = np.array([self._reach(self._shown, rows, False) for rows in groups.values()])
         return table.assign(**self._interval("reach", terms)) if groups else table
 
     def boosts(self, budget: float) -> pd.DataFrame:
@@ -186,7 +188,7 @@ class _TopPlaces:
         amounts = np.array([float(f"{amount:.2g}") for amount in _BOOSTS * spread])
         found = []
         for boosted in (scores + amount * self._cold for amount in amounts):
-            reach = self._reach(top_k_chance(boosted, queries, self.k), self._cold)
+            reach = self._reach(top_k_chance(boosted, queries, self.k), self._cold, False)
             found.append([*self.evaluator.per_query(boosted)[:, 0], reach])
         overall, mixed, reach = np.array(found).swapaxes(0, 1)
         table = pd.DataFrame({"boost": amounts}).assign(
@@ -196,10 +198,16 @@ class _TopPlaces:
         )
         return table.assign(within_budget=np.logical_and.accumulate(table.loss_high <= budget))
 
-    def _reach(self, shown: Floats, rows: Mask) -> Floats:
-        """The share of these rows' relevant ones that are in the top, as terms by query."""
+    def _reach(self, shown: Floats, rows: Mask, paired: bool = True) -> Floats:
+        """The share of these rows' relevant ones that are in the top, as terms by query.
+
+        Queries with no such row are left out, unless the terms are to be `paired` with others.
+        """
         relevant = self._relevant * rows
-        return ratio_terms(self._by_query(relevant * shown), self._by_query(relevant))
+        total = self._by_query(relevant)
+        return ratio_terms(
+            self._by_query(relevant * shown), np.where(paired | (total > 0), total, np.nan)
+        )
 
     def _by_query(self, values: Floats) -> Floats:
         return np.bincount(self.evaluator.queries.codes, values)

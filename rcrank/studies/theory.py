@@ -37,9 +37,12 @@ class TheoryStudy:
     target: str
     ridge: float
     explained: float
+    evidence: str = ""
 
     def __str__(self) -> str:
-        return findings_text(self.tables, self.target, self.explained)
+        return (
+            f"{self.evidence}\n{findings_text(self.tables, self.target, self.explained)}".lstrip()
+        )
 
     def plot(self) -> dict[str, Figure]:
         tables = self.tables
@@ -99,7 +102,7 @@ def study_theory(
         "depth": depth,
         "map": help_map(problem.ridge),
     }
-    return TheoryStudy(tables, target_name, problem.ridge, explained)
+    return TheoryStudy(tables, target_name, problem.ridge, explained, str(problem.evidence or ""))
 
 
 def help_map(ridge: float) -> pd.DataFrame:

@@ -1,5 +1,7 @@
 """Estimating a problem from a table."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -7,8 +9,10 @@ from numpy.testing import assert_allclose
 from sklearn.linear_model import Ridge
 from sklearn.preprocessing import scale
 
+import rcrank
 import theory
 from rcrank.data.ranking_data import RankingData
+from rcrank.studies.theory import study_theory
 from rcrank.studies.theory_input import problem_from_data
 
 from_data = theory.RidgeProblem.from_data
@@ -33,11 +37,50 @@ def test_it_recovers_the_problem_behind_the_rows():
 def test_its_solutions_are_scikit_learns_on_the_same_rows():
     X, y = table()
     X = X.assign(twin=X.a * 1e9, constant=5.0)
-    problem = from_data(X, y, "clicks")
+    problem = from_data(X, y, "clicks", shrink=False)
     rows = scale(X[list(problem.columns)]) * np.sqrt((len(X) - 1) / len(X))
     ridge = Ridge(alpha=0.1 * (len(X) - 1))
     assert_allclose(problem.full(), ridge.fit(rows, y).coef_, atol=1e-9)
     assert_allclose(problem.content_only()[:-1], ridge.fit(rows[:, :-1], y).coef_, atol=1e-9)
+
+
+def verdicts(problem):
+    return [bool(theory.helps_along_path(problem, space=s)) for s in ("euclidean", "prediction")]
+
+
+def test_it_finds_nothing_in_noise_even_where_a_querys_rows_go_together():
+    rng, qid, found = np.random.default_rng(0), np.arange(1200) // 30, []
+    for _ in range(60):
+        x = rng.normal(size=(1200, 6)) + rng.normal(size=(1200, 1))
+        # Each query has slopes of its own, which average to 0 and say nothing of a new query.
+        y = np.sum(x * rng.normal(size=(40, 6))[qid], axis=1) + rng.normal(size=1200)
+        found.append([any(verdicts(from_data(x, y, [5], qid=qid, shrink=s))) for s in (1, 0)])
+    shrunken, plain = np.mean(found, axis=0)
+    assert shrunken <= 0.05 and plain > 0.5
+
+
+def test_it_keeps_a_real_effect_and_drops_a_history_that_adds_nothing():
+    X, y = table()
+    assert verdicts(from_data(X, y, "clicks")) == [True, True]
+    idle = from_data(X, y - X.clicks, "clicks", scale="none")
+    assert idle.beta == pytest.approx([0.5, 0.3, 0], abs=0.12) and idle.beta[2] == 0
+    assert "not shown to add" in str(idle.evidence)
+
+
+def test_shrinking_brings_many_weak_coefficients_nearer_the_truth():
+    rng = np.random.default_rng(0)
+    x, truth = rng.normal(size=(300, 100)), np.append(rng.normal(0, 0.05, 99), 0.5)
+    y = x @ truth + rng.normal(size=300)
+    errors = [np.linalg.norm(from_data(x, y, [99], shrink=s).beta - truth) for s in (True, False)]
+    assert errors[0] < 0.75 * errors[1]
+
+
+def test_mslr_shows_an_effect_only_with_its_own_labels(samples):
+    data, exposure = rcrank.read(samples / "mslr/mslr_sample.txt"), ["f134", "f135", "f136"]
+    assert problem_from_data(data, exposure).beta[-3:].all()
+    shuffled = replace(data, y=np.random.default_rng(0).permutation(data.y))
+    study = study_theory(problem_from_data(shuffled, exposure), rows=100)
+    assert not study.tables["conditions"].holds.any() and "no anchor can help" in str(study)
 
 
 def test_what_a_query_shares_is_ignored():
