@@ -106,7 +106,8 @@ def _query_numbers(qid: Any, n_rows: int) -> np.ndarray:
     try:
         if (ids != ids).any():
             raise TypeError
-        return np.unique(ids, return_inverse=True)[1]
+        _, first, numbers = np.unique(ids, return_index=True, return_inverse=True)
+        return np.argsort(np.argsort(first))[numbers]  # In order, however the ids are spelled.
     except TypeError:
         raise ValueError(
             "qid has missing or mixed ids. Give every row an id of one type."

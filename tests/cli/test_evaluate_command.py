@@ -87,7 +87,9 @@ def test_data_with_no_cold_row_has_empty_views(evaluate):
 
 def test_weighting_is_announced(evaluate):
     assert "effective sample size" not in evaluate().out
-    assert "effective sample size" in evaluate(position=np.arange(len(DATA)) % 15 + 1).out
+    position = np.arange(len(DATA)) % 15 + 1
+    assert "not weighted" in evaluate(position=position).out
+    assert "effective sample size" in evaluate("--position-decay", 1, position=position).out
 
 
 @pytest.mark.parametrize(

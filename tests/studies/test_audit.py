@@ -53,11 +53,11 @@ def test_each_boost_is_priced_as_adding_it_would_show(found):
     assert [row.loss, row.gain, row.reach] == pytest.approx(expected)
 
 
-def test_a_boost_is_within_budget_only_if_its_whole_interval_is(found):
-    last = found.boosts.iloc[-1]
+def test_a_boost_is_within_budget_only_if_its_whole_interval_is():
+    last = audit("quality", DATA, exposure="clicks").boosts.iloc[-1]
     assert last.loss_high > max(last.loss, 0)
     budget = (last.loss + last.loss_high) / 2
-    boosts = audit(by_history, DATA, exposure="clicks", budget=budget).boosts
+    boosts = audit("quality", DATA, exposure="clicks", budget=budget).boosts
     assert boosts.within_budget.iloc[0] and not boosts.within_budget.iloc[-1]
 
 
