@@ -134,7 +134,7 @@ def plan_columns(
             if kind == "embeddings" and (stem := str(column).rstrip("_ .*")) in series:
                 plan[stem] = kind, series[stem]
             else:
-                name = layout.column(frame, column, kind)
+                name = find_column(frame, column, kind)
                 plan[_title(name)] = kind, [name]
     taken |= {name for _, columns in plan.values() for name in columns}
     for prefix, names in series.items():
@@ -157,7 +157,7 @@ def plain_catalogue(frame: pd.DataFrame, layout: Layout, plan: Plan) -> pd.DataF
     key = frame[key_of(frame, layout)]
     columns: dict[str, object] = {ITEM: cells.to_ids(key), LISTED: _listing_times(frame, layout)}
     for feature, (kind, names) in plan.items():
-        first, *_ = parts = [frame[layout.column(frame, name, kind)] for name in names]
+        first, *_ = parts = [frame[find_column(frame, name, kind)] for name in names]
         if kind == "numbers":
             columns[feature] = cells.to_numbers(first)
         elif kind == "embeddings":
@@ -183,7 +183,7 @@ def plain_catalogue(frame: pd.DataFrame, layout: Layout, plan: Plan) -> pd.DataF
 def key_of(frame: pd.DataFrame, layout: Layout) -> str:
     """The id column: as named, as in the log, by a usual name, or the first."""
     if layout.item_key is not None:
-        return layout.column(frame, layout.item_key, "item_key")
+        return find_column(frame, layout.item_key, "item_key")
     same = [] if str(layout.item).isdecimal() else [name_key(layout.item)]
     by_key = {name_key(name): name for name in frame.columns}
     keys = [*same, *map(name_key, usual("item", frame)), "id"]
@@ -243,4 +243,6 @@ def _writes_decimal_points(frame: pd.DataFrame, layout: Layout) -> bool:
 
 
 def _title(name: str) -> str:
-    return f"column{name}" if name.isdecimal() else name.strip()
+    return (
+        f"column{name}" if name.isdecimal() else re.sub(r":(token|float)(_seq)?$", "", name).strip()
+    )

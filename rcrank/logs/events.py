@@ -20,7 +20,6 @@ from rcrank.logs.inputs import (
     holds_lists,
     only,
     optional_ids,
-    source_of,
     usual,
 )
 from rcrank.logs.labels import is_outcome, read_labels
@@ -108,7 +107,7 @@ def unpack(table: pd.DataFrame, item: str, lists: pd.Series) -> pd.DataFrame:
     """A row for each item of `lists`. Other columns with as long lists are unpacked alongside."""
     sizes = lists.map(len, na_action="ignore").fillna(0).to_numpy(dtype=np.int64)
     if not sizes.any():
-        raise InputError(f"{source_of(table)}: every list in {item} is empty. Check --item.")
+        raise InputError(f"{cells.source_of(table)}: every list in {item} is empty. Check --item.")
     flat = table.iloc[np.repeat(np.arange(len(table)), sizes)].copy()
     for name in table.columns:
         other = lists if name == item else as_lists(table[name])
@@ -142,7 +141,7 @@ def find_time(table: pd.DataFrame, layout: Layout, taken: Collection[str]) -> st
             doubtful.append(name)
     if doubtful and not dates:
         raise InputError(
-            f"{source_of(table)}: the column {doubtful[0]} may hold the time. If so, give --time "
+            f"{cells.source_of(table)}: the column {doubtful[0]} may hold the time. If so, give --time "
             f"{doubtful[0]}; if not, --drop {doubtful[0]} (time=, drop= in Python)."
         )
     return only(dates, table, "time")

@@ -1,6 +1,5 @@
 """The options for reading a log and a catalogue, and what all their readers share."""
 
-import os
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
@@ -10,10 +9,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from rcrank.data.features import as_frame
 from rcrank.data.ranking_data import Floats, Ints
 from rcrank.errors import InputError, check_number, suggest
 from rcrank.io import cells
+from rcrank.io.cells import source_of
 from rcrank.io.roles import usual_columns, words
 from rcrank.io.tables import Column, find_column, name_key, read_table
 from rcrank.io.times import to_seconds
@@ -32,7 +31,6 @@ _USUAL = {
         )
     ],
 }
-_RECBOLE_TYPE = r":(token|float)(_seq)?$"
 
 
 @dataclass(frozen=True)
@@ -107,22 +105,9 @@ class Layout:
 
     def open(self, source: Any, what: str) -> pd.DataFrame:
         """The table of a path or a frame, with text as it is spelled."""
-        if isinstance(source, str | os.PathLike):
-            frame = read_table(source, text=True, decimal=self.decimal, encoding=self.encoding)
-            return frame.rename(columns=lambda name: re.sub(_RECBOLE_TYPE, "", name))
-        frame = as_frame(source).rename(columns=lambda name: re.sub(_RECBOLE_TYPE, "", str(name)))
-        if any(frame.index.names):
-            frame = frame.reset_index([n for n in frame.index.names if n and n not in frame])
-        if frame.empty:
-            raise InputError(f"{what} has no rows. Check the filter that made it.")
-        frame = frame.reset_index(drop=True)
-        frame.attrs = {"source": what}
-        return frame
-
-    @staticmethod
-    def column(frame: pd.DataFrame, name: Column, role: str) -> str:
-        """The column with this name, which may carry RecBole's type, or with this number."""
-        return find_column(frame, re.sub(_RECBOLE_TYPE, "", str(name)), role)
+        return read_table(
+            source, text=True, name=what, decimal=self.decimal, encoding=self.encoding
+        )
 
     def find(self, frame: pd.DataFrame, role: str) -> str:
         """The column that was named for this role, or the only one with a usual name."""
@@ -137,7 +122,7 @@ class Layout:
     def find_any(self, frame: pd.DataFrame, role: str) -> str | None:
         """As `find`, for a role that the table may lack."""
         if (named := getattr(self, role)) is not None:
-            return self.column(frame, named, role)
+            return find_column(frame, named, role)
         found = usual(role, frame)
         return only(found[:1] if role in _USUAL else found, frame, role)
 
@@ -157,10 +142,6 @@ class Layout:
         if self.rating is not None:
             columns["rating"] = finite_numbers(frame[self.find(frame, "rating")], "rating")
         return pd.DataFrame(columns, copy=False)
-
-
-def source_of(frame: pd.DataFrame) -> str:
-    return str(frame.attrs.get("source", "The table"))
 
 
 def usual(role: str, frame: pd.DataFrame) -> list[str]:

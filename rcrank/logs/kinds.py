@@ -32,8 +32,12 @@ def guess_kind(column: pd.Series, *, decimal_point: bool = False, keep: bool = F
         return "empty"
     if holds_lists(filled):
         return _kind_of_lists(filled)
-    text = cells.to_words(filled).astype(str)
+    text, declared = cells.to_words(filled).astype(str), str(column.name).rpartition(":")[2]
     sample = text[:200]
+    if declared == "float_seq":
+        return "embeddings"
+    if declared == "token_seq":
+        return "text" if re.fullmatch(_TEXT_NAME, name) else "tags"
     if sample.str.fullmatch(_VECTOR).all() and sample.str.contains(r"\.\d.*\.\d").all():
         return "embeddings"
     if column.dtype.kind == "M" or sample.str.match(r"\d+[-/]\d\d?[-/]\d").mean() > 0.5:

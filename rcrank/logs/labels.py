@@ -13,7 +13,7 @@ from rcrank.errors import InputError, suggest
 from rcrank.io import cells
 from rcrank.io.roles import words
 from rcrank.io.tables import find_column, name_key
-from rcrank.logs.inputs import Layout, finite_numbers, holds_lists, only, source_of
+from rcrank.logs.inputs import Layout, finite_numbers, holds_lists, only
 
 _ACTIONS = (
     r"click(ed|s)?|purchase[ds]?|bought|buy|book(ed|ings?)|convert(ed)?|conversions?|ordered"
@@ -58,7 +58,7 @@ def read_labels(table: pd.DataFrame, layout: Layout, taken: Collection[str]) -> 
         if len(outcomes) > 1:
             example = ",".join(f"{name}={grade}" for grade, name in enumerate(outcomes, 1))
             raise InputError(
-                f"{source_of(table)}: {' and '.join(outcomes)} could each be the label. Name one "
+                f"{cells.source_of(table)}: {' and '.join(outcomes)} could each be the label. Name one "
                 f"with --label, or grade them with --grades {example} (label=, grades= in Python)."
             )
         return Labels(_outcome(table[outcomes[0]]), outcomes, f"{outcomes[0]} is above 0", layout)
@@ -117,7 +117,7 @@ def _by_grades(table: pd.DataFrame, layout: Layout, free: list[str]) -> Labels:
     types = only([name for name in found if name in typed] or found or typed, table, "event_type")
     if types is None:
         raise InputError(
-            f"{source_of(table)} has no column named {' or '.join(layout.grades or ())}, and none "
+            f"{cells.source_of(table)} has no column named {' or '.join(layout.grades or ())}, and none "
             "that holds these as event types. Check --grades, or give --event-type."
         )
     return _by_type(table[types], layout)
