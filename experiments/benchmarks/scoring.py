@@ -43,6 +43,17 @@ def predict(cases):
         }
 
 
+def explain(cases):
+    """Each feature's contribution to the scores of 2,000 rows, by a gated model of 300 trees."""
+    for shape in dict.fromkeys(shape for shape, _ in cases):
+        ranker, X = fit_ours(make(shape, 20_000, seed=1), anchor="gate"), make(shape, 2000).X
+        stock = partial(ranker.to_lightgbm().predict, X, pred_contrib=True, num_threads=THREADS)
+        laps = race({"peer": stock, "own": partial(ranker.explain, X)}, 10)
+        np.testing.assert_allclose(laps["own"].result, laps["peer"].result, atol=1e-9)
+        times = {"LightGBM": spell(laps["peer"]), "rcrank": spell(laps["own"], laps["peer"])}
+        yield {"shape": shape, **times}
+
+
 def ndcg(cases):
     """pytrec_eval is handed its dictionaries ready made."""
     for shape, rows in cases:

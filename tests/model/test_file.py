@@ -20,7 +20,7 @@ from rcrank.model.tree import Forest
 from tests.model.models import model, probes
 
 STORED = Path(__file__).with_name("stored")
-TEXT = (STORED / "version-1.json").read_bytes()
+TEXT = (STORED / f"version-{VERSION}.json").read_bytes()
 FUZZ = settings(max_examples=150, deadline=None, derandomize=True, database=None)
 
 
@@ -78,9 +78,41 @@ def test_the_stored_model_uses_every_part_of_the_format():
     assert 0 < subject.cold.holds(subject.schema.encode(rows)).mean() < 1
 
 
-def test_the_documented_layout_is_enough_to_score():
+@pytest.mark.parametrize("name", ["zeros", "by-feature"])
+def test_version_1_keeps_its_exact_rule_and_its_settings_also_when_saved_again(name, path):
+    """The files and their scores were written by the release that had version 1."""
+    rows = pd.read_csv(STORED / "version-1-rules.csv", converters={name: float})
+    assert {False, True} == set(rows.ctr[rows.clicks == 0].isna())
+    first = rcrank.load(STORED / f"version-1-{name}.json")
+    first.save(path)
+    for ranker in first, rcrank.load(path):
+        assert np.array_equal(ranker.predict(rows), rows[name])
+        if name == "by-feature":
+            assert ranker.cold_when == {1: 0} and np.isnan(ranker.cold_value["ctr"])
+            assert isinstance(ranker.reweighting, rcrank.TDRO)
+
+
+@pytest.mark.parametrize("version", range(1, VERSION + 1))
+def test_the_documented_layout_is_enough_to_score(version):
     """A reader that follows docs/model-file.md and uses none of rcrank."""
-    body, rows = json.loads(TEXT)["model"], stored_rows()
+    body = json.loads((STORED / f"version-{version}.json").read_bytes())["model"]
+    rows = stored_rows(version)
+
+    def holds(rule, x):
+        size, failed = len(rule["features"]), set()
+        tests, clauses = rule.get("tests", ["=="] * size), rule.get("clauses", [0] * size)
+        for held, value, test, clause in zip(
+            x[rule["features"]], rule["values"], tests, clauses, strict=True
+        ):
+            passed = {
+                "==": lambda a, b: a == b,
+                "0": lambda a, _: a == 0,
+                "<": lambda a, b: a < b,
+                ">=": lambda a, b: a >= b,
+            }[test.split()[0]](held, value)
+            if not (passed or (test.endswith("or missing") and np.isnan(held))):
+                failed.add(clause)
+        return failed != set(clauses)
 
     def total(stage, x):
         a = {
@@ -107,11 +139,10 @@ def test_the_documented_layout_is_enough_to_score():
 
     rows["brand"] = rows.brand.map({label: i for i, label in enumerate(body["categories"][4])})
     for x, expected in zip(rows[body["features"]].to_numpy(), rows.score, strict=True):
-        new, cold = (
-            list(x[body[r]["features"]]) == body[r]["values"] for r in ("no_history", "cold")
-        )
+        new, cold = holds(body["no_history"], x), holds(body["cold"], x)
         content, gate = total("content", x), body["gate"]
         score = content + gate["offset"] if new else gate["share"] * content + total("history", x)
+        score += total("base", x) if version > 1 else 0
         assert score + cold * body["cold_boost"] == pytest.approx(expected, abs=1e-12)
 
 
@@ -138,7 +169,7 @@ def test_a_round_trip_changes_no_bit(parts, path):
 def test_a_reformatted_file_still_loads(path):
     text = json.dumps(json.loads(TEXT), indent=2, ensure_ascii=False).replace("\n", "\r\n")
     path.write_bytes(text.encode("utf-8-sig"))
-    assert np.array_equal(rcrank.load(path).predict(stored_rows()), stored_rows().score)
+    assert np.array_equal(rcrank.load(path).predict(stored_rows(2)), stored_rows(2).score)
 
 
 def test_every_truncation_is_refused(path):
@@ -160,8 +191,8 @@ def test_changed_bytes_are_refused_or_change_nothing(path, place, removed, added
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        (TEXT.replace(b'"version": 1', b'"version": 9'), "format version 9.*Upgrade rcrank"),
-        (TEXT.replace(b'"version": 1', b'"version": "1"'), "no format version"),
+        (TEXT.replace(b'"version": 2', b'"version": 9'), "format version 9.*Upgrade rcrank"),
+        (TEXT.replace(b'"version": 2', b'"version": "1"'), "no format version"),
         (TEXT.replace(b'"cold_boost": 0.25', b'"cold_boost": 0.26'), "checksum does not match"),
         (TEXT.replace(b'"sha256"', b'"sum"'), "lacks the field 'sha256'"),
         (b"tree\nversion=v4\n", "not an rcrank model"),

@@ -24,17 +24,30 @@ from rcrank.model.tree import Forest, Tree
 
 @dataclass(frozen=True)
 class ExportReport:
-    """What was written. Printing it gives all of this in sentences.
+    """What `CurriculumRanker.export` wrote. Printing it gives all of this in sentences.
 
     Attributes
     ----------
-    trees, nodes, bytes : the size of the export; nodes are splits and leaves.
-    renamed : the features whose names the engine would refuse, with their new names.
-    notes : what the serving side must do to get the model's scores.
-    sample_rows, changed_rows : the rows in the sample, and those that score differently in a
-        float32 engine. None without a sample.
-    changed_by : the features that cause those changes.
-    files : every file written, the model first. Solr's export has three.
+    format : str
+    trees, nodes, bytes : int
+        The size of the exported model. Nodes are splits and leaves.
+    renamed : dict
+        The features whose names the engine would refuse, with their new names.
+    notes : tuple of str
+        What the serving side must do to get the model's scores.
+    sample_rows, changed_rows : int or None
+        The rows in the sample, and those that score differently in an engine that reads float32.
+        None without a sample.
+    changed_by : tuple of str
+        The features that cause those changes.
+    files : tuple of Path
+        Every file written, the model first. Solr's export has three.
+
+    Examples
+    --------
+    >>> print(ExportReport("onnx", 3, 15, 1200, {}, (), sample_rows=100, changed_rows=0))
+    onnx: 3 trees, 15 nodes, 1,200 bytes.
+    Features in float32 change the score of 0 of 100 sample rows.
     """
 
     format: str
