@@ -107,7 +107,7 @@ def is_id(column: pd.Series, of: ArrayLike | None = None) -> bool:
     """
     things = np.arange(len(column)) if of is None else np.asarray(of)
     # Most columns already fail in their first rows.
-    for rows in (slice(_SAMPLE), slice(None)):
+    for rows in (slice(200), slice(10 * _SAMPLE), slice(None)):
         codes, values = pd.factorize(column.iloc[rows])
         owners = pd.factorize(things[rows])[0][codes >= 0]
         pairs = len(pd.unique(owners * len(column) + codes[codes >= 0]))

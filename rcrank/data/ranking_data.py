@@ -95,7 +95,7 @@ class RankingData:
         return f"RankingData({len(self):,} rows, {queries:,} queries, {self.X.shape[1]} features)"
 
     def take(self, rows: np.ndarray | slice) -> "RankingData":
-        """The rows at these positions, or under this mask."""
+        """The rows at these positions, or under this mask, with all that is known about them."""
         columns = {name: getattr(self, name) for name in ROW_FIELDS}
         taken = {name: np.asarray(v)[rows] for name, v in columns.items() if v is not None}
         frames = {"X": self.X, "extra": self.extra}
@@ -106,7 +106,19 @@ class RankingData:
 
 
 class Split(NamedTuple):
-    """One fold: learn on `train`, choose on `valid`, measure on `test`."""
+    """One fold: learn on `train`, choose on `valid`, measure on `test`.
+
+    Parameters
+    ----------
+    train, valid, test : RankingData
+        The three parts. `valid` may be None.
+
+    Examples
+    --------
+    >>> data = RankingData(pd.DataFrame({"price": [9.5, 4.0]}), np.ones(2), np.array([7, 8]))
+    >>> Split(data.take(data.qid == 7), None, data.take(data.qid == 8)).test.qid
+    array([8])
+    """
 
     train: RankingData
     valid: RankingData | None

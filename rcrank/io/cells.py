@@ -162,20 +162,31 @@ def to_words(column: pd.Series) -> pd.Series:
     return pd.Series(text.to_pandas().array, column.index, name=column.name, copy=False)
 
 
+def to_categories(column: pd.Series) -> pd.Series:
+    codes, words = _distinct(column)
+    values = words.astype("category").array.take(codes, allow_fill=True)
+    return pd.Series(values, column.index, name=column.name)
+
+
 def to_ids(column: pd.Series) -> np.ndarray:
     """Integers where that keeps every id's spelling, otherwise text. None may be missing."""
-    if (missing := missing_ids(column)).any():
-        refuse(column, missing, "but every row needs an id. Fill it in, or delete the row.")
-    whole = column.to_numpy() if column.dtype.kind in "iu" else _integers(_arrow(column))
-    if whole is None:
-        column = to_words(column)
-        if (rounded := _matches(_arrow(column), r"^\d\.\d+[eE]\+\d\d$")).any():
-            refuse(column, rounded, "an id that was rounded as a number. Export the ids as text.")
-        whole = _integers(_arrow(column))
-    if whole is not None:
+    if column.dtype.kind in "iu" and not column.hasnans:
+        return column.to_numpy()
+    if (whole := _integers(_arrow(column))) is not None:
         return whole
-    codes, words = pd.factorize(column)  # Rows with one id share one Python string.
-    return words.to_numpy(dtype=object)[codes]
+    codes, words = _distinct(column)
+    if (missing := np.append(missing_ids(words), True)[codes]).any():
+        refuse(column, missing, "but every row needs an id. Fill it in, or delete the row.")
+    if (rounded := _matches(_arrow(words), r"^\d\.\d+[eE]\+\d\d$")[codes]).any():
+        refuse(column, rounded, "an id that was rounded as a number. Export the ids as text.")
+    whole = _integers(_arrow(words))
+    return (words.to_numpy(dtype=object) if whole is None else whole)[codes]
+
+
+def _distinct(column: pd.Series) -> tuple[np.ndarray, pd.Series]:
+    """Each row's code, or -1, and the words that the codes stand for."""
+    coded = _arrow(column).dictionary_encode()
+    return coded.indices.fill_null(-1).to_numpy(), to_words(coded.dictionary.to_pandas())
 
 
 def missing_ids(column: pd.Series) -> Mask:

@@ -25,7 +25,7 @@ _VAGUE = r"key|group|row|index|doc|document|session|grade|target|y|rel"
 def unpack_vectors(frame: pd.DataFrame) -> tuple[pd.DataFrame, dict[str, list[str]]]:
     """A column of equally long lists of numbers, such as `emb`, becomes emb_0, emb_1, ..."""
     vectors = {}
-    for name in frame.columns[frame.dtypes == "object"]:
+    for name in frame.columns[frame.dtypes.astype(str).str.contains("object|list")]:
         lists = frame[name].dropna()
         with suppress(TypeError, ValueError, IndexError):
             if np.ndim(lists.iloc[0]) == 1 and not suspicion(name):
@@ -50,14 +50,14 @@ def to_feature(column: pd.Series, *, untyped: bool, categorical: bool, wanted: b
             return pd.Series(_numbers(column), name=name)
         if not is_text:
             return column
-    return cells.to_words(column).astype("category")
+    return cells.to_categories(column)
 
 
 def as_trained(column: pd.Series, schema: Schema, position: int) -> Any:
     """The column as the kind of feature that it was in training."""
     if (labels := schema.categories.get(position)) is None:
         return _numbers(column)
-    column = cells.to_words(column).astype("category")
+    column = cells.to_categories(column)
     if all(isinstance(label, str) for label in labels):
         return column.array
     codes = np.nan_to_num(schema.codes(position, column), nan=-1)

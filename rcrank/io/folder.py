@@ -15,6 +15,7 @@ from rcrank.errors import InputError
 from rcrank.files import PathLike
 from rcrank.io.sources import DataFile
 from rcrank.io.tables import load_table
+from rcrank.json_codec import from_json, write_json
 
 DESCRIPTION = "dataset.json"
 _VERSION = 2
@@ -66,8 +67,7 @@ def _describe(folder: PathLike, data: RankingData, parts: list[str], **more: Any
         "descriptions": data.descriptions,
         "simulated": data.simulated,
     }
-    text = json.dumps(description | more, indent=2, ensure_ascii=False)
-    Path(folder, DESCRIPTION).write_text(text + "\n", encoding="utf-8")
+    write_json(Path(folder, DESCRIPTION), description | more)
 
 
 def description_of(file: DataFile) -> dict[str, Any] | None:
@@ -79,7 +79,7 @@ def description_of(file: DataFile) -> dict[str, Any] | None:
     if not (stored := in_part and file.sibling(DESCRIPTION)):
         return None
     try:
-        description = json.loads(stored.read())
+        description = from_json(json.loads(stored.read()))
     except ValueError as error:
         raise InputError(f"{stored} is damaged ({error}). Prepare the folder again.") from None
     if not isinstance(description, dict) or "exposure" not in description:

@@ -132,8 +132,11 @@ def _report(frame: pd.DataFrame, data: RankingData, reading: Reading, options: R
         listed = ", ".join(unasked[:30]) + ", ..." * (len(unasked) > 30)
         messages += [f"{source}: left out of the features: {listed}. {_OVERRULE}"]
     if options.need_labels and data.item is not None:
-        twice = pd.DataFrame({"qid": data.qid, "item": data.item}).duplicated().to_numpy()
-        if twice[row := int(twice.argmax())]:
+        items = frame[reading.roles["item"]] if data.item.dtype == object else data.item
+        pairs = pd.factorize(data.qid)[0] * len(data) + pd.factorize(items)[0]
+        if not np.diff(np.sort(pairs)).all():
+            twice = pd.Index(pairs).duplicated()
+            row = int(twice.argmax())
             messages += [
                 f"{cells.place(frame, row)}: item {data.item[row]} appears again in query "
                 f"{data.qid[row]}, and counts each time (repeats in all: {twice.sum():,}). Keep "

@@ -65,6 +65,8 @@ def load_table(
         source, name = data_files(source), str(source)
     files = [source] if isinstance(source, DataFile) else source
     if not (isinstance(files, list) and files and isinstance(files[0], DataFile)):
+        if not hasattr(source, "shape") and not isinstance(source, list):
+            raise InputError(f"{name} is a {type(source).__name__}. Give a path or a data frame.")
         frame = as_frame(source)
         if (mark := str(frame.index.name)).endswith((", line", ", row")):  # From `read_table`.
             return Table(frame, [], untyped=mark.endswith("line"))
@@ -111,10 +113,12 @@ def _read(file: DataFile, header: bool | None, encoding: str) -> tuple[pa.Table,
 
 def _as_utf8(file: DataFile, encoding: str) -> bytes:
     text = file.read()
-    if encoding == "utf-8" and text.isascii():
-        return text
     try:
-        return text.decode(encoding).removeprefix("\ufeff").encode()
+        if encoding != "utf-8":
+            text = text.decode(encoding).encode()
+        elif not text.isascii():
+            text.decode()
+        return text.removeprefix(b"\xef\xbb\xbf")
     except LookupError:
         raise InputError(f"The encoding {encoding!r} is unknown. Try utf-8 or cp1252.") from None
     except UnicodeError as error:
@@ -154,7 +158,8 @@ def _to_pandas(table: pa.Table) -> pd.DataFrame:
 def _tidy(frame: pd.DataFrame, rows: pd.Index, *, untyped: bool) -> Table:
     """Columns named by text, with a named index among them, and numbers held as numbers."""
     index = [n for n in frame.index.names if n and n not in frame and ", " not in str(n)]
-    frame = (frame.reset_index(index) if index else frame).rename(columns=str)
+    frame = frame.reset_index(index) if index else frame
+    frame = frame.set_axis([str(name) for name in frame.columns], axis=1)
     if len(rows) != len(frame):
         rows = pd.RangeIndex(1, len(frame) + 1, name=rows.name)
     frame.index = rows

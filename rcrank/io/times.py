@@ -59,8 +59,8 @@ def holds_dates(column: pd.Series) -> bool:
     """Whether the cells are dates, typed or spelled."""
     if column.dtype.kind != "O":
         return column.dtype.kind in "mM"
-    sample = column.iloc[:1000].dropna().astype(str)
-    return len(sample) > 0 and bool(sample.str.match(_DATE).all())
+    sample = column.iloc[:1000].dropna()
+    return len(sample) > 0 and all(re.match(_DATE, str(cell)) for cell in sample)
 
 
 def holds_times(column: pd.Series) -> bool:
@@ -72,7 +72,7 @@ def holds_times(column: pd.Series) -> bool:
 
 
 def _mostly_numbers(column: pd.Series) -> bool:
-    sample = _spelled(column.dropna().iloc[:200]).dropna()
+    sample = _spelled((column.dropna() if column.hasnans else column).iloc[:200]).dropna()
     return sample.empty or sample.str.fullmatch(r"[-+]?[\d, ]+(\.\d*)?([eE][-+]?\d+)?").mean() > 0.5
 
 

@@ -269,6 +269,13 @@ def test_every_container_gives_the_same_rows(tmp_path, kind):
     np.testing.assert_array_equal([data.qid, data.y], [ROW // 10, Y])
 
 
+def test_odd_cells_and_odd_sources_are_left_out_or_refused():
+    data = read(frame_of(raw=[b"\xff"] * ROWS, record=[{"a": 1}] * ROWS))
+    assert list(data.reading.left_out) == ["raw", "record"]
+    with pytest.raises(InputError, match="Give a path or a data frame"):
+        read({"qid": [1]})
+
+
 def test_partition_folders_become_columns(tmp_path):
     frame = frame_of(shop=np.where(ROW < 600, "east", "west"))
     frame.to_parquet(tmp_path / "run=3", partition_cols=["shop"])

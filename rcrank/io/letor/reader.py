@@ -30,8 +30,8 @@ _LEADING_ID = r"^\s*(?P<id>[^\s=]*\d[^\s=]*)(?:\s|$)"
 
 def is_letor(head: bytes) -> bool:
     """Whether a file that starts with these bytes is LETOR text rather than a table."""
-    lines = [line for line in head.splitlines()[:5000] if line.strip()[:1] not in (b"", b"#")][:20]
-    if head.startswith(b"PAR1") or not lines:
+    lines = [] if head.startswith(b"PAR1") else head.splitlines()[:5000]
+    if not (lines := [line for line in lines if line.strip()[:1] not in (b"", b"#")][:20]):
         return False
     # Times of day look like pairs, so without qid the evidence must be stronger.
     return bool(_WITHOUT_QID.match(lines[0])) or any(
@@ -73,19 +73,25 @@ def read_letor(file: DataFile, options: ReadOptions, dtype: type, threads: int) 
 
 
 def _parse_in_order(file: DataFile, threads: int) -> Iterator[Block]:
+    if threads == 1:
+        yield from map(parse_block, _whole_lines(file))
+        return
     with ThreadPoolExecutor(threads) as pool:
         ahead: deque[Future[Block]] = deque()
-        rest = b""
-        for chunk in chain(file.chunks(), [b"\n"]):
-            # A CR in the last byte may be half of a CRLF.
-            if cut := chunk.rfind(b"\n") + 1 or chunk.rfind(b"\r", 0, -1) + 1:
-                lines, rest = b"".join([rest, memoryview(chunk)[:cut]]), b""
-                ahead.append(pool.submit(parse_block, lines.removeprefix(b"\xef\xbb\xbf")))
-            rest += chunk[cut:]
-            if len(ahead) > threads + 1 or (ahead and threads == 1):
+        for lines in _whole_lines(file):
+            ahead.append(pool.submit(parse_block, lines))
+            if len(ahead) > threads + 1:
                 yield ahead.popleft().result()
-        while ahead:
-            yield ahead.popleft().result()
+        yield from (parsed.result() for parsed in ahead)
+
+
+def _whole_lines(file: DataFile) -> Iterator[bytes]:
+    rest = b""
+    for chunk in chain(file.chunks(), [b"\n"]):
+        # A CR in the last byte may be half of a CRLF.
+        if cut := chunk.rfind(b"\n") + 1 or chunk.rfind(b"\r", 0, -1) + 1:
+            yield b"".join([rest, memoryview(chunk)[:cut]]).removeprefix(b"\xef\xbb\xbf")
+        rest = chunk[cut:] if cut else rest + chunk
 
 
 def _query_ids(file: DataFile, spelled: pa.Array, rows: pd.Index, needed: bool) -> np.ndarray:
