@@ -7,12 +7,13 @@ in held-out NDCG@10 against depth 0, with 95% intervals paired by query.
 """
 
 import argparse
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 from scipy.stats import spearmanr
 from sklearn.model_selection import GroupKFold
-from tables import print_table, with_interval
+from tables import print_table, share, with_interval
 
 import rcrank
 import theory
@@ -84,6 +85,12 @@ def compare(data, n_jobs):
     return pd.DataFrame(rows, columns=["family", "depth", "view", "theory", "trees", "low", "high"])
 
 
+def shuffled_control(data, trials=40):
+    rng, exposure = np.random.default_rng(0), [f"f{number}" for number in FAMILIES[CLICKS]]
+    copies = (replace(data, y=rng.permutation(data.y)) for _ in range(trials))
+    return share([problem_from_data(copy, exposure).beta.any() for copy in copies])
+
+
 def spelled(results, index):
     columns = {}
     for view, rows in results.set_index(index).groupby("view", sort=False):
@@ -100,6 +107,7 @@ def main():
     data = rcrank.read(arguments.mslr, n_jobs=arguments.jobs)
     results = compare(data, arguments.jobs)
     print(data)
+    print(f"With shuffled labels, an effect is found in {shuffled_control(data)}.")
     print_table(f"By depth, for {CLICKS}", spelled(results[results.family == CLICKS], "depth"))
     deepest = results[results.depth == TREES]
     print_table("Content only, for each family as exposure", spelled(deepest, "family"))

@@ -12,7 +12,21 @@ from theory.targets import TargetLike
 
 @dataclass(frozen=True)
 class Verdict:
-    """Whether a condition `holds`. `quantity` names the `value`, at `anchor`, that decided it."""
+    """Whether a condition holds, and why.
+
+    Parameters
+    ----------
+    holds : bool
+        The answer, which is also the truth value of the verdict.
+    value, quantity, anchor : float, str, float
+        The number that decided it, its name, and the anchor at which it was taken.
+
+    Examples
+    --------
+    >>> import theory
+    >>> print(theory.helps_for_small_anchor(theory.worked_example()))
+    yes: the slope of cold risk is -0.7913 at anchor 0
+    """
 
     holds: bool
     value: float
@@ -30,7 +44,30 @@ class Verdict:
 def helps_at_anchor(
     problem: RidgeProblem, anchor: float, target: TargetLike = "hidden", space: str = "euclidean"
 ) -> Verdict:
-    """Is cold risk lower at this anchor than at 0? Exactly when −2·gᵀt + tᵀGt < 0."""
+    """Is cold risk lower at this anchor than at 0? Exactly when −2·gᵀt + tᵀGt < 0.
+
+    Parameters
+    ----------
+    problem : RidgeProblem
+        The training distribution and its ridge.
+    anchor : float
+        The strength μ, from 0 to infinity.
+    target : {"hidden", "zeroed", "source"}, Target or Mixture
+        The rows on which cold risk is measured.
+    space : {"euclidean", "prediction"}
+        Whether the anchor holds the content weights, or the predictions that they make.
+
+    Returns
+    -------
+    Verdict
+        True or false, with the quantity that decided it.
+
+    Examples
+    --------
+    >>> import theory
+    >>> theory.helps_at_anchor(theory.worked_example(), 1.0, target="zeroed").holds
+    False
+    """
     anchor = number("anchor", anchor, np.inf)
     change = RiskChange(problem, target, space)
     t = change.path.progress(anchor)
@@ -44,6 +81,26 @@ def helps_for_small_anchor(
     """Does every small enough anchor lower cold risk?
 
     The slope at 0 decides, which is −2·Σ g_k / s_k. Where it is 0, the second derivative does.
+
+    Parameters
+    ----------
+    problem : RidgeProblem
+        The training distribution and its ridge.
+    target : {"hidden", "zeroed", "source"}, Target or Mixture
+        The rows on which cold risk is measured.
+    space : {"euclidean", "prediction"}
+        Whether the anchor holds the content weights, or the predictions that they make.
+
+    Returns
+    -------
+    Verdict
+        True or false, with the quantity that decided it.
+
+    Examples
+    --------
+    >>> import theory
+    >>> theory.helps_for_small_anchor(theory.worked_example()).holds
+    True
     """
     return _near_zero(RiskChange(problem, target, space))
 
@@ -55,6 +112,26 @@ def helps_along_path(
 
     Decided by the largest Δ / τ on the path, where τ = μ / (middle + μ). Where the answer is no,
     the verdict's anchor is one that fails (0 stands for all that are small enough).
+
+    Parameters
+    ----------
+    problem : RidgeProblem
+        The training distribution and its ridge.
+    target : {"hidden", "zeroed", "source"}, Target or Mixture
+        The rows on which cold risk is measured.
+    space : {"euclidean", "prediction"}
+        Whether the anchor holds the content weights, or the predictions that they make.
+
+    Returns
+    -------
+    Verdict
+        True or false, with the quantity that decided it.
+
+    Examples
+    --------
+    >>> import theory
+    >>> theory.helps_along_path(theory.worked_example()).holds
+    True
     """
     change = RiskChange(problem, target, space)
     positions = change.turns(change.mean_slope)
@@ -70,6 +147,26 @@ def falls_along_path(
     """Is a stronger anchor always strictly better? Decided by the largest dΔ / dτ on the path.
 
     Δ is rational, so it falls strictly if its slope is never positive and not always 0.
+
+    Parameters
+    ----------
+    problem : RidgeProblem
+        The training distribution and its ridge.
+    target : {"hidden", "zeroed", "source"}, Target or Mixture
+        The rows on which cold risk is measured.
+    space : {"euclidean", "prediction"}
+        Whether the anchor holds the content weights, or the predictions that they make.
+
+    Returns
+    -------
+    Verdict
+        True or false, with the quantity that decided it.
+
+    Examples
+    --------
+    >>> import theory
+    >>> theory.falls_along_path(theory.worked_example()).holds
+    True
     """
     change = RiskChange(problem, target, space)
     positions = change.turns(change.slope)

@@ -3,6 +3,7 @@
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from theory.inputs import Floats, number, sequence, whole
 from theory.problem import RidgeProblem
@@ -21,7 +22,7 @@ class DepthCurve(NamedTuple):
 
 def depth_curve(
     problem: RidgeProblem,
-    depths: Any = None,
+    depths: ArrayLike | None = None,
     steps: int = 100,
     learning_rate: float | None = None,
     target: TargetLike = "hidden",
@@ -33,6 +34,29 @@ def depth_curve(
         v = (I − (I − η·A_CC)^M)·w¹,    w = w_full + (I − η·A)^(T − M)·((v, 0) − w_full).
 
     η defaults to a tenth of 1 / A's largest eigenvalue, and `depths` to 101 from 0 to T.
+
+    Parameters
+    ----------
+    problem : RidgeProblem
+        The training distribution and its ridge.
+    depths : array of int, optional
+        The values of M.
+    steps, learning_rate : int, float
+        T and η.
+    target : {"hidden", "zeroed", "source"}, Target or Mixture
+        The rows on which cold risk is measured.
+
+    Returns
+    -------
+    DepthCurve
+        `depth`, `source_risk`, `cold_risk` and `weights` for each M, and the `learning_rate`.
+
+    Examples
+    --------
+    >>> import theory
+    >>> curve = theory.depth_curve(theory.worked_example(), [0, 100])
+    >>> bool(curve.cold_risk[1] < curve.cold_risk[0])
+    True
     """
     steps = whole("steps", steps, 1, 10**9)
     if depths is None:

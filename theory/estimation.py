@@ -3,6 +3,7 @@
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.linalg import pinvh
 from scipy.special import ndtri
 
@@ -21,7 +22,9 @@ class Estimate(NamedTuple):
     evidence: Evidence | None
 
 
-def estimate(X: Any, y: Any, exposure: Any, qid: Any, scale: str, shrink: bool) -> Estimate:
+def estimate(
+    X: ArrayLike, y: ArrayLike, exposure: Any, qid: Any, scale: str, shrink: bool
+) -> Estimate:
     """Sample moments and coefficients, with the exposure columns last."""
     if scale not in SCALES:
         raise ValueError(f"scale must be one of {', '.join(SCALES)}; got {scale!r}.")

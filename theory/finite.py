@@ -35,6 +35,28 @@ def finite_anchor(
     """With u_k = s_k / (s_k + μ) and h = g − G·1, R(μ) − R(∞) = 2·hᵀu + uᵀGu exactly.
 
     Each u_k is at most ρ, which gives the bound with a = Σ|h_k| and b = Σ|G_kl|.
+
+    Parameters
+    ----------
+    problem : RidgeProblem
+        The training distribution and its ridge.
+    anchor : float
+        The strength μ, from 0 to infinity.
+    target : {"hidden", "zeroed", "source"}, Target or Mixture
+        The rows on which cold risk is measured.
+    space : {"euclidean", "prediction"}
+        Whether the anchor holds the content weights, or the predictions that they make.
+
+    Returns
+    -------
+    FiniteAnchor
+        How far the weights and the risk are from the frozen ones, with bounds on both.
+
+    Examples
+    --------
+    >>> import theory
+    >>> round(theory.finite_anchor(theory.worked_example(), 1.0).risk_gap, 3)
+    0.104
     """
     change = RiskChange(problem, target, space)
     stiffness, c = change.path.stiffness, problem.n_content

@@ -3,7 +3,7 @@
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 Floats = NDArray[np.float64]
 
@@ -62,7 +62,7 @@ def whole(name: str, value: Any, low: int, high: float = np.inf) -> int:
     return int(value)
 
 
-def gaussian(covariance: Any, beta: Any) -> tuple[Floats, Floats, Floats]:
+def gaussian(covariance: ArrayLike, beta: ArrayLike) -> tuple[Floats, Floats, Floats]:
     """A valid covariance, its coefficients, and its eigenvalues in rising order."""
     matrix, beta = finite("covariance", covariance), finite("beta", beta)
     if matrix.ndim != 2 or matrix.shape[0] != matrix.shape[1] or not matrix.size:

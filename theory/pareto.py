@@ -4,6 +4,7 @@ from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.optimize import brentq
 
 from theory.change import RiskChange
@@ -39,22 +40,65 @@ class BestAnchor(NamedTuple):
 
 def pareto_curve(
     problem: RidgeProblem,
-    anchors: Any = None,
+    anchors: ArrayLike | None = None,
     target: TargetLike = "hidden",
     space: str = "euclidean",
 ) -> ParetoCurve:
-    """Both risks at each anchor; by default at 200 that cover the path from 0 to infinity."""
+    """Both risks at each anchor; by default at 200 that cover the path from 0 to infinity.
+
+    Parameters
+    ----------
+    problem : RidgeProblem
+        The training distribution and its ridge.
+    anchors : array, optional
+        The strengths to try.
+    target : {"hidden", "zeroed", "source"}, Target or Mixture
+        The rows on which cold risk is measured.
+    space : {"euclidean", "prediction"}
+        Whether the anchor holds the content weights, or the predictions that they make.
+
+    Returns
+    -------
+    ParetoCurve
+        `anchor`, `source_risk`, `cold_risk` and `weights`, with an entry for each anchor.
+
+    Examples
+    --------
+    >>> import theory
+    >>> theory.pareto_curve(theory.worked_example(), [0, 1]).cold_risk.round(2)
+    array([0.99, 0.72])
+    """
     anchors = problem.path(space).spread(200) if anchors is None else sequence("anchor", anchors)
     return ParetoCurve(anchors, *_scored(problem, problem.curriculum(anchors, space), target))
 
 
 def pareto_frontier(
-    problem: RidgeProblem, cold_shares: Any = None, target: TargetLike = "hidden"
+    problem: RidgeProblem, cold_shares: ArrayLike | None = None, target: TargetLike = "hidden"
 ) -> Frontier:
     """The least cold risk that any weights reach for their source risk. It ignores the ridge.
 
     Both risks are convex, so minimising their mixtures traces the whole frontier. At each end,
     ties are settled in favour of the other risk.
+
+    Parameters
+    ----------
+    problem : RidgeProblem
+        The training distribution and its ridge.
+    cold_shares : array, optional
+        The weights α, from 0 to 1, of cold risk in the mixtures to minimise.
+    target : {"hidden", "zeroed", "source"}, Target or Mixture
+        The rows on which cold risk is measured.
+
+    Returns
+    -------
+    Frontier
+        `cold_share`, `source_risk`, `cold_risk` and `weights`, with an entry for each α.
+
+    Examples
+    --------
+    >>> import theory
+    >>> theory.pareto_frontier(theory.worked_example(), [0.5]).cold_risk.round(2)
+    array([0.66])
     """
     if cold_shares is None:
         cold_shares = np.sin(np.linspace(0, np.pi / 2, 200)) ** 2
@@ -82,6 +126,28 @@ def best_anchor(
 
     Neither risk need be monotone, so every turning point and every crossing of the budget is
     tried. The answer is 0 where no anchor helps.
+
+    Parameters
+    ----------
+    problem : RidgeProblem
+        The training distribution and its ridge.
+    budget : float
+        The source risk that the anchor may add.
+    target : {"hidden", "zeroed", "source"}, Target or Mixture
+        The rows on which cold risk is measured.
+    space : {"euclidean", "prediction"}
+        Whether the anchor holds the content weights, or the predictions that they make.
+
+    Returns
+    -------
+    BestAnchor
+        The `anchor`, with its `source_risk`, `cold_risk` and `weights`.
+
+    Examples
+    --------
+    >>> import theory
+    >>> theory.best_anchor(theory.worked_example(), budget=1).anchor
+    inf
     """
     budget = number("budget", budget, np.inf)
     source, cold = RiskChange(problem, "source", space), RiskChange(problem, target, space)

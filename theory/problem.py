@@ -1,9 +1,11 @@
 """Gaussian ridge regression with content and history features: solutions and risks."""
 
+from collections.abc import Iterable
 from functools import cached_property
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.linalg import cho_solve
 
 from theory.estimation import estimate
@@ -19,17 +21,37 @@ MAX_CONDITION = 1e11
 class RidgeProblem:
     """x = (x_C, x_H) ~ N(0, Σ) and y = βᵀx + ε, fitted by minimising E(y − wᵀx)² + λ‖w‖².
 
+    Parameters
+    ----------
+    covariance, beta : array
+        Σ and β.
+    n_content : int
+        The first `n_content` features are content. The rest are history (exposure).
+    ridge : float
+        The penalty λ.
+    noise : float
+        The variance of ε. Risks are the excess over it, so only simulations use it.
+
     Attributes
     ----------
-    covariance, beta : Σ and β.
-    n_content : the first `n_content` features are content; the rest are history (exposure).
-    ridge : λ.
-    noise : the variance of ε. Risks are the excess over it, so only simulations use it.
-    columns : for a problem made by `from_data`, the table's column behind each weight.
+    columns, evidence
+        From `from_data`: the column behind each weight, and the tests that β passed or failed.
+
+    Examples
+    --------
+    >>> import theory
+    >>> problem = theory.RidgeProblem([[1, 0.6], [0.6, 1]], [1, 1], n_content=1, ridge=0)
+    >>> problem.full(), problem.curriculum(1.0).round(2)
+    (array([1., 1.]), array([1.37, 0.78]))
     """
 
     def __init__(
-        self, covariance: Any, beta: Any, n_content: int, ridge: float = 0.1, noise: float = 1.0
+        self,
+        covariance: ArrayLike,
+        beta: ArrayLike,
+        n_content: int,
+        ridge: float = 0.1,
+        noise: float = 1.0,
     ) -> None:
         self.covariance, self.beta, eigenvalues = gaussian(covariance, beta)
         if len(self.beta) < 2:
@@ -66,22 +88,44 @@ class RidgeProblem:
     @classmethod
     def from_data(
         cls,
-        X: Any,
-        y: Any,
-        exposure: Any,
+        X: ArrayLike,
+        y: ArrayLike,
+        exposure: str | int | Iterable[str | int],
         *,
-        qid: Any = None,
+        qid: ArrayLike | None = None,
         ridge: float = 0.1,
         scale: str = "standard",
         shrink: bool = True,
     ) -> "RidgeProblem":
-        """Estimate the problem from a table of finite numbers.
+        """Estimate the problem from a table.
 
-        `exposure` holds column names or 0-based positions. Those columns move to the end, and
-        `.columns` gives the new order. Features and label are centred, within each query if
-        `qid` is given, since a ranking ignores what a query's rows share. `scale` is "standard"
-        (unit variance), "rank" (normal scores first: like trees, it sees only each feature's
-        order) or "none".
+        Parameters
+        ----------
+        X, y : table and array
+            Finite features, and a label for each row.
+        exposure : list
+            Column names or 0-based positions. They move to the end; `.columns` has the order.
+        qid : array, optional
+            Centre within each query, since a ranking ignores what a query's rows share.
+        ridge : float
+            The penalty λ.
+        scale : {"standard", "rank", "none"}
+            Unit variance; normal scores first, which like trees see only order; or as given.
+        shrink : bool
+            Set the coefficients of history, or all of them, to 0 unless the rows show an effect
+            (see `.evidence`), and shrink the rest by cross-validation. False is least squares.
+
+        Returns
+        -------
+        RidgeProblem
+
+        Examples
+        --------
+        >>> import theory
+        >>> a, b, clicks, noise = np.random.default_rng(0).normal(size=(4, 5000))
+        >>> X = np.column_stack([clicks, a, b])
+        >>> theory.RidgeProblem.from_data(X, a + 2 * b + noise, exposure=[0]).beta.round(1)
+        array([1., 2., 0.])
         """
         found = estimate(X, y, exposure, qid, scale, shrink)
         problem = cls(found.covariance, found.beta, found.n_content, ridge, found.noise)
@@ -89,32 +133,101 @@ class RidgeProblem:
         return problem
 
     def full(self) -> Floats:
-        """Ridge on every feature: (Σ + λI)·w = Σβ."""
+        """Ridge on every feature: (Σ + λI)·w = Σβ.
+
+        Returns
+        -------
+        array of shape (n_features,)
+
+        Examples
+        --------
+        >>> import theory
+        >>> theory.worked_example().full().round(2)
+        array([0.51, 0.3 , 0.91])
+        """
         return self._full.copy()
 
     def content_only(self) -> Floats:
-        """Stage 1, with zeros for history: (Σ_CC + λI)·w¹ = Σ_CC·β_C + Σ_CH·β_H."""
+        """Stage 1, with zeros for history: (Σ_CC + λI)·w¹ = Σ_CC·β_C + Σ_CH·β_H.
+
+        Returns
+        -------
+        array of shape (n_features,)
+
+        Examples
+        --------
+        >>> import theory
+        >>> theory.worked_example().content_only().round(2)
+        array([0.97, 0.46, 0.  ])
+        """
         weights = np.zeros(len(self.beta))
         weights[: self.n_content] = self._full[: self.n_content] - self._gap
         return weights
 
-    def curriculum(self, anchor: Any = 1.0, space: str = "euclidean") -> Floats:
+    def curriculum(self, anchor: ArrayLike = 1.0, space: str = "euclidean") -> Floats:
         """Stage 2: ridge with the added penalty μ·(w_C − w¹)ᵀN(w_C − w¹), where μ is `anchor`.
 
-        N is I, or Σ_CC with `space="prediction"`. Anchor 0 gives `full()`, and infinity freezes
-        the content weights. An array of anchors gives a row of weights for each.
+        Parameters
+        ----------
+        anchor : float or array
+            0 gives `full()`, and infinity freezes the content weights.
+        space : {"euclidean", "prediction"}
+            N is I, or Σ_CC.
+
+        Returns
+        -------
+        array of shape (n_features,), or a row of it for each anchor
+
+        Examples
+        --------
+        >>> import theory
+        >>> theory.worked_example().curriculum(1.0).round(2)
+        array([0.77, 0.37, 0.74])
         """
         return self.path(space).weights(non_negative("anchor", anchor))
 
-    def source_risk(self, w: Any) -> Any:
-        """(w − β)ᵀΣ(w − β), for one weight vector or for each row of several."""
+    def source_risk(self, w: ArrayLike) -> Any:
+        """(w − β)ᵀΣ(w − β): the squared error over the noise, on rows like those of training.
+
+        Parameters
+        ----------
+        w : array of shape (n_features,) or (n, n_features)
+            One weight vector, or a row for each of several.
+
+        Returns
+        -------
+        float or array
+
+        Examples
+        --------
+        >>> import theory
+        >>> theory.worked_example().source_risk([0.5, 0.3, 0])
+        1.0
+        """
         return self.cold_risk(w, "source")
 
-    def cold_risk(self, w: Any, target: TargetLike = "hidden") -> Any:
+    def cold_risk(self, w: ArrayLike, target: TargetLike = "hidden") -> Any:
         """Squared error over the noise on rows that are scored with x_H = 0.
 
         Under "hidden", y still depends on the unseen x_H; under "zeroed", x_H is 0 in y too.
         `target` may also be a `Target`, a `(covariance, beta)` pair or a `Mixture`.
+
+        Parameters
+        ----------
+        w : array of shape (n_features,) or (n, n_features)
+            One weight vector, or a row for each of several.
+        target : {"hidden", "zeroed", "source"}, Target or Mixture
+            The rows on which cold risk is measured.
+
+        Returns
+        -------
+        float or array
+
+        Examples
+        --------
+        >>> import theory
+        >>> theory.worked_example().cold_risk([0.5, 0.3, 1], "zeroed")
+        0.0
         """
         weights = finite("w", w)
         if weights.shape[-1:] != self.beta.shape:

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from theory.inputs import Floats, gaussian, number
 
@@ -11,18 +12,46 @@ from theory.inputs import Floats, gaussian, number
 class Target:
     """Rows x ~ N(0, covariance) with y = betaᵀx + noise, scored with their history set to 0.
 
-    Both cover every feature, or the content features alone. With `sees_history=True` the rows
-    keep their history, which makes this an ordinary shift of distribution.
+    Parameters
+    ----------
+    covariance, beta : array
+        Both cover every feature, or the content features alone.
+    sees_history : bool
+        Let the rows keep their history, which makes this an ordinary shift of distribution.
+
+    Examples
+    --------
+    >>> import theory
+    >>> target = theory.Target([[1, 0], [0, 1]], beta=[1, 2])
+    >>> theory.worked_example().cold_risk([0, 0, 0], target)
+    5.0
     """
 
-    def __init__(self, covariance: Any, beta: Any, *, sees_history: bool = False) -> None:
+    def __init__(
+        self, covariance: ArrayLike, beta: ArrayLike, *, sees_history: bool = False
+    ) -> None:
         self.covariance, self.beta, _ = gaussian(covariance, beta)
         self.sees_history = sees_history
 
 
 @dataclass(frozen=True)
 class Mixture:
-    """Traffic in which `cold_share` of the rows come from `cold`, and the rest from the source."""
+    """Traffic in which `cold_share` of the rows come from `cold`, and the rest from the source.
+
+    Parameters
+    ----------
+    cold_share : float
+        From 0 to 1.
+    cold : str or Target
+        The cold rows.
+
+    Examples
+    --------
+    >>> import theory
+    >>> problem = theory.worked_example()
+    >>> round(problem.cold_risk(problem.full(), theory.Mixture(0.5)), 3)
+    0.501
+    """
 
     cold_share: float
     cold: "TargetLike" = "hidden"

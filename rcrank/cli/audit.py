@@ -41,7 +41,7 @@ def command(
 
     check_new_folder(out, overwrite=overwrite)
     models = [as_predictor(model, jobs)]
-    found = rows.read(data, models, cold.columns(models) + [age] * bool(age), n_jobs=jobs)
+    found = rows.read(data, models, cold.columns(models) + ([age] if age else []), n_jobs=jobs)
     study = audit(
         models[0],
         found,

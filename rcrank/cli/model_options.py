@@ -110,7 +110,7 @@ class ColdOptions:
                 rule = rule.replace(name, " ")
             names += [quoted or bare for quoted, bare in _NAME_IN_RULE.findall(rule)]
         others = [name for name in names if name and not _is_feature(name, known)]
-        return others + [self.by] * (self.by is not None)
+        return others + ([self.by] if self.by else [])
 
     def keywords(self, data: "RankingData") -> dict[str, Any]:
         """The arguments for `rcrank.evaluate`, but for `by`."""

@@ -143,7 +143,7 @@ def position_bias(
     if decay is not None:
         return PositionBias("decay", decay=float(decay))
     position = _positions(data.position, len(data))
-    clicks = (numbers("The label", data.y, len(data)) > 0) * 1.0
+    clicks = (numbers("The label", data.y, len(data)) > 0).astype(np.float64)
     bias = _estimate(as_frame(data.X), clicks, position, _repeated_items(data, clicks, query))
     if bias.basis in ("features", "unknown"):
         warnings.warn(bias.describe(), DataWarning, stacklevel=2)
@@ -207,7 +207,8 @@ def _estimate(X: pd.DataFrame, clicks: Floats, position: Floats, item: Ints | No
     def curve(basis: Any, *logs: Floats) -> PositionBias:
         # Rounded, so that the last digits of a processor's linear algebra cannot change a model.
         parts = places, *(np.exp(log.clip(-9, 9)).round(4) for log in logs), shown.round(6)
-        return PositionBias(basis, *(tuple(part.tolist()) for part in parts))
+        columns: list[Any] = [tuple(part.tolist()) for part in parts]
+        return PositionBias(basis, *columns)
 
     level = np.zeros(len(places))
     if len(places) < 2 or not clicks.any():

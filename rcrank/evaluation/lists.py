@@ -94,7 +94,7 @@ class Lists:
         values[self._scores_one] = 1
         return values
 
-    def _limits(self, total: Floats, sizes: np.ndarray) -> tuple[Floats, Floats]:
+    def _limits(self, total: np.ndarray, sizes: np.ndarray) -> tuple[Floats, Floats]:
         """The worst order's sums, and how far above them the best order's are (NaN for 0)."""
         worst, best = np.zeros((2, len(self._metrics), len(total)))
         for graded, ideal in ((True, self._gains), (False, self._weights)):

@@ -176,6 +176,3 @@ class Evaluator:
         if self.weights is not None:
             table["effective_sample_size"] = [x.effective_sample_size or 0.0 for x in self._lists]
         return table
-
-
-Judge = Evaluator

@@ -14,7 +14,7 @@ def views_figure(summary: pd.DataFrame, simulated: bool) -> Figure:
     figure, (axes,) = new_figure(title="NDCG@10 in each view", size=(6, 3), simulated=simulated)
     rows = summary[summary.metric == "ndcg@10"]
     _bars(axes, rows.view, rows.value, rows.low, rows.high)
-    for place in np.flatnonzero(rows.value.isna()):
+    for place in np.flatnonzero(rows.value.isna()).tolist():
         axes.text(place, 0.04, "not\nmeasured", ha="center", color=MUTED, size=9)
     axes.set(ylim=(0, 1), ylabel="NDCG@10")
     return figure

@@ -48,7 +48,8 @@ def pareto_figure(
             color=PALETTE[2],
             label="best anchor within the budget",
         )
-        for end, text in ((0, "no anchor"), (-1, "frozen")):
+        moves = curve.source_risk.nunique() + curve.cold_risk.nunique() > 2
+        for end, text in ((0, "no anchor"), (-1, "frozen")) if moves else ((0, "every anchor"),):
             place = curve.source_risk.iloc[end], curve.cold_risk.iloc[end]
             axes.annotate(text, place, (7, 7), textcoords="offset points", fontsize=9)
         axes.set(title=name, xlabel="source risk")

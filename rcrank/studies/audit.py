@@ -209,7 +209,7 @@ class _TopPlaces:
             self._by_query(relevant * shown), np.where(paired | (total > 0), total, np.nan)
         )
 
-    def _by_query(self, values: Floats) -> Floats:
+    def _by_query(self, values: Floats) -> np.ndarray:
         return np.bincount(self.evaluator.queries.codes, values)
 
     def _interval(self, name: str, terms: Floats, prefix: str | None = None) -> dict[str, Floats]:

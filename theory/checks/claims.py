@@ -8,7 +8,23 @@ _ROUNDING = 1e-9
 
 
 class Claim(NamedTuple):
-    """`standard_error` is 0 where the measurement has no randomness: only rounding may differ."""
+    """A closed form beside an independent measurement of it.
+
+    Parameters
+    ----------
+    claim : str
+        What is claimed.
+    closed_form, simulation : float
+        The value by the formula, and as measured.
+    standard_error : float
+        0 where the measurement has no randomness, so that only rounding may differ.
+
+    Examples
+    --------
+    >>> import theory
+    >>> theory.Claim("a mean", 0.5, 0.51, standard_error=0.01).agrees
+    True
+    """
 
     claim: str
     closed_form: float

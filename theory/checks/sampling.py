@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from theory.inputs import Floats, sequence, whole
 from theory.problem import RidgeProblem
@@ -12,9 +13,39 @@ _BLOCK_CELLS = 2_000_000
 
 
 def simulate_risk(
-    problem: RidgeProblem, w: Any, target: TargetLike = "hidden", rows: int = 100_000, seed: Any = 0
+    problem: RidgeProblem,
+    w: ArrayLike,
+    target: TargetLike = "hidden",
+    rows: int = 100_000,
+    seed: int | np.random.Generator = 0,
 ) -> tuple[Any, Any]:
-    """Monte Carlo excess risk and its standard error, for one weight vector or a row of each."""
+    """Monte Carlo excess risk and its standard error, for one weight vector or a row of each.
+
+    Parameters
+    ----------
+    problem : RidgeProblem
+        The training distribution and its ridge.
+    w : array of shape (n_features,) or (n, n_features)
+        One weight vector, or a row for each of several.
+    target : {"hidden", "zeroed", "source"}, Target or Mixture
+        The rows on which cold risk is measured.
+    rows : int
+        How many rows to draw.
+    seed : int or Generator
+        Fixes the draws.
+
+    Returns
+    -------
+    risk, standard_error : float or array
+
+    Examples
+    --------
+    >>> import theory
+    >>> problem = theory.worked_example()
+    >>> risk, error = theory.simulate_risk(problem, problem.full())
+    >>> bool(abs(risk - problem.cold_risk(problem.full())) < 4 * error)
+    True
+    """
     problem.cold_risk(w, target)  # Only to refuse what it refuses.
     weights, rng = np.asarray(w, dtype=float), np.random.default_rng(seed)
     rows = whole("rows", rows, 2)
@@ -30,11 +61,40 @@ def simulate_risk(
 
 
 def fit_on_rows(
-    problem: RidgeProblem, anchors: Any, space: str = "euclidean", rows: int = 10_000, seed: Any = 0
+    problem: RidgeProblem,
+    anchors: ArrayLike,
+    space: str = "euclidean",
+    rows: int = 10_000,
+    seed: int | np.random.Generator = 0,
 ) -> tuple[Floats, Floats]:
     """Both stages fitted on one sample: stage 1's weights, and a row of stage 2's per anchor.
 
     Penalties are added as extra rows, and a general least-squares solver does the rest.
+
+    Parameters
+    ----------
+    problem : RidgeProblem
+        The training distribution and its ridge.
+    anchors : array
+        The strengths to fit stage 2 with.
+    space : {"euclidean", "prediction"}
+        Whether the anchor holds the content weights, or the predictions that they make.
+    rows : int
+        How many rows to draw.
+    seed : int or Generator
+        Fixes the draws.
+
+    Returns
+    -------
+    first : array of shape (n_features,)
+    second : array of shape (n_anchors, n_features)
+
+    Examples
+    --------
+    >>> import theory
+    >>> problem = theory.worked_example()
+    >>> np.allclose(theory.fit_on_rows(problem, [1])[1], problem.curriculum(1), atol=0.05)
+    True
     """
     problem.path(space)  # Only to refuse what it refuses.
     c, size = problem.n_content, len(problem.beta)

@@ -22,7 +22,25 @@ _REPEATS = 100
 
 
 def verify(seed: int = 0, problems: int = 2000) -> list[Claim]:
-    """Run all checks: on the worked example, and for the conditions on `problems` random ones."""
+    """Run all checks: on the worked example, and for the conditions on `problems` random ones.
+
+    Parameters
+    ----------
+    seed : int
+        Fixes the draws.
+    problems : int
+        How many random problems to check the conditions on.
+
+    Returns
+    -------
+    list of Claim
+
+    Examples
+    --------
+    >>> import theory
+    >>> all(claim.agrees for claim in theory.verify(problems=5))
+    True
+    """
     seed, problems = whole("seed", seed, 0), whole("problems", problems, 1)
     example = worked_example()
     return [
