@@ -112,7 +112,7 @@ def counterexamples() -> list[Counterexample]:
     """
     plain = two_features(0.6, 1, ridge=0)
     # Two content features of unlike scale, which two history features explain.
-    covariance = [[1, 0, 0, -0.5], [0, 25, 4, -2.5], [0, 4, 1, 0], [-0.5, -2.5, 0, 1]]
+    covariance = np.array([[1, 0, 0, -0.5], [0, 25, 4, -2.5], [0, 4, 1, 0], [-0.5, -2.5, 0, 1]])
     skewed = RidgeProblem(covariance, [1, 1, -1, -1], 2, ridge=0)
     return [
         Counterexample("history is correlated with content", two_features(0, 1, ridge=0), np.inf),

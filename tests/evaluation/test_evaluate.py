@@ -6,6 +6,10 @@ import pytest
 
 import rcrank
 from rcrank import metrics
+from rcrank.evaluation.diagnostics import diagnose
+from rcrank.evaluation.intervals import Bootstrap
+from rcrank.evaluation.reliance import reliance, reliance_of
+from rcrank.evaluation.scored import Scored
 from tests.evaluation.toy_ranking import toy, trained
 
 
@@ -81,3 +85,41 @@ def test_bad_input_is_refused():
     ]:
         with pytest.raises(rcrank.InputError, match=message):
             rcrank.evaluate(ranker, given)
+
+
+def test_intervals_resample_users_and_p_values_are_corrected():
+    data = toy(1)
+    copies = [replace(data, qid=data.qid + 60 * copy) for copy in range(4)]
+    columns = {name: np.concatenate([getattr(c, name) for c in copies]) for name in ("y", "qid")}
+    repeated = rcrank.RankingData(pd.concat([data.X] * 4), **columns, user=np.tile(data.qid, 4))
+    once, again = (
+        rcrank.evaluate(trained(), rows, baseline="quality", metrics="auc")
+        for rows in (data, repeated)
+    )
+    pd.testing.assert_frame_equal(once.drop(columns="queries"), again.drop(columns="queries"))
+    ours, theirs = (
+        metrics.auc(data.y, scores, data.qid, per_query=True)
+        for scores in (trained().predict(data), data.X.quality)
+    )
+    alone = Bootstrap(ours.index).estimate((ours - theirs).to_numpy()).p_value
+    assert once.p_holm["overall", "auc"] >= 2 * alone > 0
+
+
+def test_every_table_is_weighted_with_the_rankers_clip():
+    propensity = np.random.default_rng(0).uniform(0.02, 1, 720)
+    ranker, data = trained(propensity_clip=0.2), replace(toy(1), propensity=propensity)
+    weights, scores = 1 / propensity.clip(0.2), ranker.predict(data)
+    expected = metrics.ndcg(data.y, scores, data.qid, weights=weights)
+    assert rcrank.evaluate(ranker, data).loc["overall", "ndcg@10"] == pytest.approx(expected)
+    share = np.average(data.X.clicks == 0, weights=weights * (data.y > 0))
+    assert diagnose(ranker, data).cold_share.cold_share[1] == pytest.approx(share)
+    rows = ranker.model_, data.X.to_numpy(), data.y, data.qid
+    weighted = reliance(*rows, weights=weights, units=pd.unique(data.qid))
+    pd.testing.assert_frame_equal(reliance_of(Scored(ranker, data)), weighted)
+    assert weighted.value[2] != reliance(*rows).value[2]
+
+
+def test_history_is_hidden_in_every_block(monkeypatch):
+    whole = rcrank.evaluate(trained(), toy(1))
+    monkeypatch.setattr("rcrank.evaluation.views._BLOCK_CELLS", 300)
+    pd.testing.assert_frame_equal(rcrank.evaluate(trained(), toy(1)), whole)

@@ -107,3 +107,19 @@ def test_summary_pairs_by_query_and_counts_seeds():
     assert not table[table.depth == 0].delta.any()
     values[0, 1] += 0.05  # One lucky seed.
     assert summarize(candidates, values, 0, units, **shape).p_holm.min() > 0.05
+
+
+@pytest.mark.parametrize("level", [0.8, 0.99])
+def test_other_levels_agree_with_students_t(level):
+    values = np.random.default_rng(0).normal(size=300)
+    found = Bootstrap(np.arange(300)).estimate(values, level)
+    low, high = stats.ttest_1samp(values, 0).confidence_interval(level)
+    assert found.high - found.low == pytest.approx(high - low, rel=0.08)
+
+
+def test_summary_corrects_for_the_other_candidates_alone():
+    values = np.random.default_rng(0).normal([[0], [0.4], [0.1]], 1, (3, 200))[:, None, None]
+    shape = {"views": ["overall"], "metrics": ["auc"]}
+    table = summarize([("plain", 0), ("a", 1), ("b", 2)], values, 0, np.arange(200), **shape)
+    alone = Bootstrap(np.arange(200)).estimate(values[1, 0, 0] - values[0, 0, 0]).p_value
+    assert np.isnan(table.p_holm[0]) and table.p_holm[1] == pytest.approx(2 * alone)
