@@ -1,13 +1,14 @@
-"""Choose a model and a boost on validation data."""
+"""Choose a model and a boost on validation data. Nothing here sees the test data."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from rcrank.studies.candidates import Candidate
-from rcrank.studies.frontier import LEVEL, BoostSearch, Frontier, point
+from rcrank.studies.frontier import NO_BOOST, BoostSearch, Frontier
 from rcrank.studies.store import Measures
 
 # With fewer queries in the view than this, a bootstrap's bounds cannot be trusted.
@@ -16,21 +17,20 @@ ENOUGH_QUERIES = 50
 DETECTABLE_LEAD = 0.01
 _Z_SUM = 1.96 + 0.84
 _USUAL_SPREAD = 0.15
+_ONE_STANDARD_ERROR = 0.68
 
 
 class Entry(NamedTuple):
-    """A candidate's frontier on validation data, and its best point within the budget, if any."""
+    """A model's frontier, its best point within the budget if any, and what that is set against."""
 
-    number: int
-    candidate: Candidate
     frontier: Frontier
     best: Frontier | None
+    base: Frontier
 
     @property
     def shown(self) -> Frontier:
         """The best point, or else the one that loses least overall."""
-        least_loss = int(np.argmax(np.nansum(self.frontier.overall, axis=1)))
-        return self.best or point(self.frontier, least_loss)
+        return self.best or self.frontier.point(np.nansum(self.frontier.overall, axis=1).argmax())
 
     @property
     def boost(self) -> float:
@@ -41,49 +41,91 @@ class Entry(NamedTuple):
         merit = self.shown.view if self.best else self.shown.overall
         return self.best is not None, float(np.nansum(merit))
 
-
-def weigh(
-    candidates: Sequence[Candidate],
-    scores: Sequence[Measures],
-    search: BoostSearch,
-    budget: float,
-    timed: bool,
-) -> list[Entry]:
-    """An entry for each candidate, the first of which is plain LambdaMART.
-
-    A lead over plain in one period may be gone in the next, as when a model has memorised the
-    latest items. So on `timed` data a boost may not spend it, and must fit the budget by itself.
-    """
-    entries: list[Entry] = []
-    for number, (candidate, own) in enumerate(zip(candidates, scores, strict=True)):
-        line = search.frontier(own["full"], own["hidden"])
-        plain = entries[0].frontier if entries else line
-        bases = [one.overall[one.unboosted] for one in ([plain, line] if timed else [plain])]
-        best = search.best_boost(own["full"], own["hidden"], line, bases, budget)
-        entries.append(Entry(number, candidate, line, best))
-    return entries
+    @property
+    def overall_lead(self) -> float:
+        return float(np.nanmean(self.frontier.unboosted.overall - self.base.overall))
 
 
-def choose(entries: Sequence[Entry], search: BoostSearch) -> Entry | None:
-    """The best entry that earns its place, or None for plain LambdaMART with no boost.
+# The models of one seed, by candidate number. Number 0 is plain LambdaMART.
+Entries = dict[int, Entry]
 
-    Out of many candidates some look best by luck. So each must gain on plain with confidence,
-    and any other model must also lead plain with a boost at the same overall NDCG, at a level that
-    is corrected for their number.
-    """
-    plain, level = entries[0].frontier, 1 - (1 - LEVEL) / max(1, len(entries) - 1)
-    for entry in sorted(entries, key=lambda entry: entry.standing, reverse=True):
-        if entry.best is None or not search.gain(entry.best, plain).low > 0:
-            continue
-        if entry.number == 0 or search.edge(entry.best, plain, level).low > 0:
+
+class Chooser:
+    """The budget is set against the scores of `baseline`, or else against plain LambdaMART."""
+
+    def __init__(self, search: BoostSearch, budget: float, baseline: Measures | None) -> None:
+        self._search, self._budget = search, budget
+        self._base = search.frontier(baseline, NO_BOOST) if baseline else None
+
+    def entries(self, scores: Mapping[int, Measures]) -> Entries:
+        """Each model of one seed, with the boost that it can afford."""
+        base, found = self._base or self._search.frontier(scores[0], NO_BOOST), {}
+        for number, own in scores.items():
+            line = self._search.frontier(own)
+            found[number] = Entry(
+                line, self._search.best_boost(own, line, base, self._budget), base
+            )
+        return found
+
+    def without_luck(self, entry: Entry, scores: Measures, repeats: Sequence[Entry]) -> Entry:
+        """The best of many models looks better than it is, so believe no more than repeats show."""
+        luck = entry.overall_lead - float(np.mean([one.overall_lead for one in repeats]))
+        if luck <= 0:
             return entry
-    return None
+        best = self._search.best_boost(scores, entry.frontier, entry.base, self._budget, luck)
+        return entry._replace(best=best)
+
+    def choose(self, seeds: Sequence[Entries]) -> int | None:
+        """The finalist that is expected to be best, or None if none improves on the base.
+
+        Most rivals are no better than plain with a boost, so one must lead that by a standard
+        error. Whether it has been shown to win is for the test data to say.
+        """
+
+        def gains(number: int) -> np.ndarray:
+            entries = [one[number] for one in seeds]
+            return np.array([(e.best or e.base).view[0] - e.base.view[0] for e in entries])
+
+        def leads(number: int) -> bool:
+            estimate = self._search.bootstrap.estimate
+            return bool(estimate(gains(number) - gains(0), _ONE_STANDARD_ERROR, seeds=True).low > 0)
+
+        able = [n for n in seeds[-1] if seeds[0][n].best and (n == 0 or leads(n))]
+        best = max(able, key=lambda number: np.nansum(gains(number)), default=None)
+        return best if best is not None and np.nansum(gains(best)[0]) > 0 else None
 
 
-def queries_needed(entries: Sequence[Entry]) -> int:
+def leaders(entries: Entries, tried: Sequence[Candidate]) -> list[int]:
+    """The best setting of each method but plain, from the best method to the worst."""
+    best: dict[str, int] = {}
+    for number in sorted(set(entries) - {0}, key=lambda n: entries[n].standing, reverse=True):
+        best.setdefault(tried[number].method, number)
+    return list(best.values())
+
+
+def queries_needed(entries: Entries) -> int:
     """About how many queries in the view would tell these models apart."""
-    plain, *others = (entry.frontier.view[entry.frontier.unboosted] for entry in entries)
+    plain, *others = (entry.frontier.unboosted.view[0] for entry in entries.values())
     enough = np.count_nonzero(~np.isnan(plain)) >= 5 and others
     spread = np.median([np.nanstd(other - plain, ddof=1) for other in others]) if enough else 0
     needed = (_Z_SUM * (spread or _USUAL_SPREAD) / DETECTABLE_LEAD) ** 2
     return max(2 * ENOUGH_QUERIES, 100 * math.ceil(needed / 100))
+
+
+def frontier_table(entries: Entries, tried: Sequence[Candidate]) -> pd.DataFrame:
+    """Each model and boost: its relative overall loss, and its NDCG@10 in the view."""
+    parts = [
+        pd.DataFrame(
+            {
+                "method": tried[number].method,
+                "setting": tried[number].setting,
+                "boost": line.boosts,
+                "loss": 1 - np.nanmean(line.overall, axis=1) / np.nanmean(entry.base.overall),
+                "value": pd.DataFrame(line.view.T).mean(),
+            }
+        )
+        for number, entry in entries.items()
+        for line in (entry.frontier, entry.shown)
+    ]
+    table = pd.concat(parts).drop_duplicates(["method", "setting", "boost"])
+    return table.reset_index(drop=True)

@@ -1,19 +1,17 @@
 """One ranker deployed in the simulated marketplace, and retrained on the clicks that it causes."""
 
 from collections import deque
-from collections.abc import Sequence
-from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 from scipy.special import ndtri
 from sklearn.base import clone
 
 from rcrank.data.marketplace.world import ATTRACTION, WARM_UP_WEEKS, World, positions
-from rcrank.data.ranking_data import ROW_FIELDS, Floats, RankingData
+from rcrank.data.ranking_data import Floats, RankingData
 from rcrank.evaluation.diagnostics import gini
 from rcrank.ranker import CurriculumRanker
+from rcrank.studies.inputs import joined
 
 # A good item is in this top share by true merit. It is discovered once it has this many clicks.
 GOOD_SHARE = 0.1
@@ -55,7 +53,7 @@ def deploy(policy: CurriculumRanker, world: World, schedule: Schedule) -> Outcom
     ranker, discovery, weekly = clone(policy), _Discovery(world), []
     for week in range(world.market.weeks):
         if week % schedule.retrain_every == 0:
-            ranker.fit(_joined(log))
+            ranker.fit(joined(log))
         searches = world.traffic(week)
         past = history[searches.slot]
         scores = ranker.predict(world.rows(searches, past)).reshape(searches.slot.shape)
@@ -93,13 +91,3 @@ class _Discovery:
     def curve(self) -> Floats:
         hazard = (self._found / np.maximum(self._waiting, 1))[:DISCOVERY_WEEKS]
         return 1 - np.cumprod(1 - hazard) if self._good.any() else np.full(len(hazard), np.nan)
-
-
-def _joined(weeks: Sequence[RankingData]) -> RankingData:
-    """The weeks' logs as one. Each week numbers its searches from 0."""
-    apart = [replace(week, qid=week.qid * len(weeks) + at) for at, week in enumerate(weeks)]
-    fields = [name for name in ROW_FIELDS if getattr(apart[0], name) is not None]
-    columns: dict[str, Any] = {
-        name: np.concatenate([getattr(week, name) for week in apart]) for name in fields
-    }
-    return replace(apart[0], X=pd.concat([week.X for week in apart], ignore_index=True), **columns)

@@ -175,7 +175,7 @@ class _Plan:
     def _fold(self, number: int, split: Split) -> Batch:
         trainer = Trainer(split.train, self._base)
         rows = trainer.rows
-        test, boost = EvalSet(split.test, rows, self._base), self._base["cold_boost"]
+        test, boost = EvalSet(split.test, trainer), self._base["cold_boost"]
         if boost:
             raise InputError("A depth study takes no cold_boost. Use compare, which searches it.")
         key = fingerprint(trainer.key, test.key)

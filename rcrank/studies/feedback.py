@@ -10,13 +10,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
-from scipy.stats import t as student
 from sklearn.base import clone
 
 from rcrank.data.marketplace import Market, World
 from rcrank.data.marketplace.world import WARM_UP_WEEKS
 from rcrank.errors import InputError, check_number
-from rcrank.evaluation.intervals import MIN_UNITS, Estimate, holm
+from rcrank.evaluation.intervals import MIN_UNITS, holm
 from rcrank.methods import METHODS
 from rcrank.parameters import stored
 from rcrank.progress import progress_bar
@@ -25,6 +24,7 @@ from rcrank.report import feedback as report
 from rcrank.studies import deployment
 from rcrank.studies.candidates import ranker_settings
 from rcrank.studies.deployment import Outcome, Schedule, deploy
+from rcrank.studies.seeds import over_runs
 from rcrank.studies.study import Study, manifest
 from rcrank.threads import thread_count
 
@@ -156,7 +156,7 @@ def _tables(market: str, policies: list[str], outcome: Outcome) -> tuple[pd.Data
         "cold_attention": outcome.cold_attention.mean(axis=2),
     }
     values = np.stack(list(metrics.values()), axis=1)
-    level, change = _over_worlds(values), _over_worlds(values - values[0])
+    level, change = (over_runs(one, least=MIN_UNITS) for one in (values, values - values[0]))
     summary = table(
         {"policy": policies, "metric": metrics},
         value=level.mean,
@@ -175,19 +175,8 @@ def _tables(market: str, policies: list[str], outcome: Outcome) -> tuple[pd.Data
     }
     curves = []
     for name, line in lines.items():
-        mean, low, high, *_ = _over_worlds(line.transpose(0, 2, 1))
+        mean, low, high, *_ = over_runs(line.transpose(0, 2, 1), least=MIN_UNITS)
         axes = {"policy": policies, "curve": [name], "week": range(1, line.shape[2] + 1)}
         curves.append(table(axes, value=mean, low=low, high=high))
     runs = table({"policy": policies, "metric": metrics, "seed": seeds}, value=values)
     return summary, pd.concat(curves), runs
-
-
-def _over_worlds(values: np.ndarray) -> Estimate:
-    """Means over the last axis, with Student's intervals: each world is a whole experiment."""
-    flat = pd.DataFrame(values.reshape(-1, values.shape[-1]))
-    count, mean = flat.count(axis=1), flat.mean(axis=1)
-    error = flat.sem(axis=1).where(count >= MIN_UNITS)
-    reach = student.isf(0.025, count - 1) * error
-    p_value = 2 * student.sf(abs(mean / error), count - 1)
-    found = mean, mean - reach, mean + reach, p_value, count
-    return Estimate(*(np.reshape(np.asarray(part), values.shape[:-1]) for part in found))

@@ -1,7 +1,7 @@
 """Measure on test data what was chosen on validation data. Nothing here makes a choice."""
 
-from collections import namedtuple
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -9,117 +9,105 @@ import pandas as pd
 from rcrank.data.ranking_data import Floats
 from rcrank.evaluation.intervals import holm
 from rcrank.evaluation.summary import summarize
-from rcrank.model.model import Model
-from rcrank.studies.choice import Entry
-from rcrank.studies.frontier import BoostSearch
-from rcrank.studies.imputation import Imputer
+from rcrank.studies.frontier import NO_BOOST, BoostSearch
 from rcrank.studies.inputs import EvalSet, per_query_table
-from rcrank.training import TrainingSet
+from rcrank.studies.store import Measures
 
-_LEVEL = 0.95
-_LEAST_ROWS_TO_IMPUTE_FROM = 20
+_NO_RIVALS = ("baseline", "plain", "plain+boost")
 
-Line = namedtuple("Line", "method setting depth boost within_budget chosen")
+
+class Line(NamedTuple):
+    """One row of the table of methods.
+
+    `scores` holds the boosted test scores of the model itself, and then of each repeat.
+    """
+
+    method: str
+    scores: Sequence[Measures]
+    setting: str = ""
+    depth: int = 0
+    boost: float = 0.0
+    within_budget: bool = False
+    chosen: bool = False
 
 
 class FinalTest:
-    """`trained(i, boost)` gives the model of candidate i; candidate 0 is plain."""
+    """Measures `lines` against the first of them. One of them is `plain`.
 
-    def __init__(
-        self,
-        test: EvalSet,
-        search: BoostSearch,
-        train: TrainingSet,
-        trained: Callable[[int, float], Model],
-    ) -> None:
-        self._test, self._search, self._train, self._trained = test, search, train, trained
-        self._plain_scores = self._scores(0, 0.0)
-        self.plain = self._search.frontier(*self._plain_scores)
+    A value is that of the model itself. Its interval is widened to hold the interval of the
+    repeats' mean, which covers training noise. A model that was not repeated gets no interval.
+    """
 
-    def measure(
-        self, entries: Sequence[Entry], chosen: Entry | None
-    ) -> tuple[pd.DataFrame, pd.DataFrame, pd.DataFrame]:
-        """The summary, the per-query values, and one line for each method."""
-        leaders = {e.candidate.method: e for e in sorted(entries, key=lambda e: e.standing)}
-        if chosen:
-            leaders[chosen.candidate.method] = chosen
-        lines = [Line("plain", "", 0, 0.0, True, chosen is None)]
-        scores = [self._plain_scores]
-        for entry in sorted(leaders.values(), key=lambda entry: entry.number):
-            if entry.number or entry.boost:
-                method = entry.candidate.method if entry.number else "plain+boost"
-                depth = entry.candidate.changes.get("curriculum_depth", 0)
-                flags = entry.best is not None, entry is chosen
-                lines.append(Line(method, entry.candidate.setting, depth, entry.boost, *flags))
-                scores.append(self._scores(entry.number, entry.boost))
-        if imputed := self._imputed():
-            lines.append(Line("imputation", "reference only", 0, 0.0, False, False))
-            scores.append(imputed)
+    def __init__(self, test: EvalSet, search: BoostSearch, lines: Sequence[Line]) -> None:
+        self._evaluator, self._search, self._lines = test.evaluator, search, lines
+        self._seeds = len(lines[0].scores)
+        self._points = [[search.frontier(one, NO_BOOST) for one in line.scores] for line in lines]
 
-        evaluator = self._test.evaluator
-        values = np.array([evaluator.per_query(*pair) for pair in scores])
+    def summary(self) -> tuple[pd.DataFrame, pd.DataFrame]:
+        """Every view and metric, and the values for each query behind them."""
+        evaluator, lines = self._evaluator, self._lines
+
+        def values(some: Sequence[Line], seed: int) -> Floats:
+            own = [line.scores[seed] for line in some]
+            return np.array([evaluator.per_query(one["full"], one["hidden"]) for one in own])
+
+        def summarized(some: Sequence[Line], found: Floats) -> pd.DataFrame:
+            return summarize([(one.method, one.depth) for one in some], found, 0, evaluator.units)
+
+        first = values(lines, 0)
+        table = summarized(lines, first)
+        if self._seeds > 1:
+            again = [line for line in lines if len(line.scores) > 1]
+            repeats = summarized(again, np.array([values(again, s) for s in range(1, self._seeds)]))
+            keys = ["method", "view", "metric"]
+            other = table[keys].merge(repeats, "left", keys)
+            for name in ("low", "delta_low", "high", "delta_high", "p_holm"):
+                wider = np.minimum if name.endswith("low") else np.maximum
+                table[name] = wider(table[name], other[name])
         labels = [{"method": line.method, "depth": line.depth} for line in lines]
-        summary = summarize([(a["method"], a["depth"]) for a in labels], values, 0, evaluator.units)
-        methods = pd.DataFrame(
-            [line._asdict() | self._price(*pair) for line, pair in zip(lines, scores, strict=True)]
+        return table, per_query_table(evaluator, labels, first)
+
+    def methods(self) -> pd.DataFrame:
+        """Each line's cost and gain, and its method's lead over plain boosted to the same cost."""
+        plain = next(line for line in self._lines if line.method == "plain")
+        frontiers = [self._search.frontier(one) for one in plain.scores]
+        rows = []
+        for place, line in enumerate(self._lines):
+            edge, seeds = np.full(4, np.nan), len(line.scores)
+            if line.method not in _NO_RIVALS:
+                # The first fit was picked from many, so only the repeats judge its method.
+                fair = slice(int(seeds > 1), seeds)
+                edge = np.array(self._search.edge(self._points[place][fair], frontiers[fair])[:4])
+                edge[1:] = edge[1:] if seeds == self._seeds else np.nan
+            named = dict(zip(("edge", "edge_low", "edge_high", "edge_p_holm"), edge, strict=True))
+            about = {name: value for name, value in line._asdict().items() if name != "scores"}
+            rows.append(about | self._price(place) | named | {"seeds": max(1, seeds - 1)})
+        table = pd.DataFrame(rows)
+        return table.assign(edge_p_holm=holm(table["edge_p_holm"].to_numpy()))
+
+    def segments(self, labels: pd.Series) -> pd.DataFrame:
+        """The chosen line's cost and gain among the queries of each label."""
+        place = next(place for place, line in enumerate(self._lines) if line.chosen)
+        return pd.DataFrame(
+            {"segment": label, "queries": count, **self._price(place, labels == label)}
+            for label, count in labels.value_counts().items()
         )
-        # Plain cannot lead itself, with or without a boost.
-        edges = ["edge", "edge_low", "edge_high", "edge_p_holm"]
-        methods.loc[methods["method"].isin(["plain", "plain+boost"]), edges] = np.nan
-        methods["edge_p_holm"] = holm(methods["edge_p_holm"].to_numpy())
-        return summary, per_query_table(evaluator, labels, values), methods
 
-    def _scores(self, number: int, boost: float) -> tuple[Floats, Floats]:
-        scores = self._test.scores(self._trained(number, boost), 1)
-        return scores["full"], scores["hidden"]
-
-    def _imputed(self) -> tuple[Floats, Floats] | None:
-        train, rule = self._train, self._train.no_history
-        warm = np.count_nonzero(~rule.holds(train.matrix))
-        if not (rule.features and train.content_columns and warm >= _LEAST_ROWS_TO_IMPUTE_FROM):
-            return None
-        imputer, hidden = Imputer(train, seed=0), self._test.matrix.copy()
-        rule.impose(hidden)
-        full, blind = (
-            self._trained(0, 0.0).score(imputer.fill(m)) for m in (self._test.matrix, hidden)
-        )
-        return full, blind
-
-    def _price(self, full: Floats, hidden: Floats) -> dict[str, float]:
-        """Relative overall loss, gain in the view, and lead over plain boosted to that loss."""
-        own, plain = self._search.frontier(full, hidden, np.zeros(1)), self.plain
-        overall = plain.overall[plain.unboosted]
-        lost = (overall - own.overall[0]) / np.nanmean(overall)
-        edge = self._search.edge(own, plain, _LEVEL)
-        measured = {
-            "loss": self._search.bootstrap.estimate(lost, _LEVEL),
-            "gain": self._search.gain(own, plain, _LEVEL),
-            "edge": edge,
-        }
-        price = {
-            name + end: float(value)
-            for name, found in measured.items()
-            for end, value in zip(("", "_low", "_high"), found, strict=False)
-        }
-        return price | {"edge_p_holm": float(edge.p_value)}
-
-
-def frontier_table(entries: Sequence[Entry]) -> pd.DataFrame:
-    """Each model and boost on validation data: relative overall loss, and NDCG@10 in the view."""
-    plain = entries[0].frontier
-    overall = np.nanmean(plain.overall[plain.unboosted])
-    parts = [
-        pd.DataFrame(
-            {
-                "method": entry.candidate.method,
-                "setting": entry.candidate.setting,
-                "boost": line.boosts,
-                "loss": 1 - np.nanmean(line.overall, axis=1) / overall,
-                "value": pd.DataFrame(line.view.T).mean(),
-            }
-        )
-        for entry in entries
-        for line in (entry.frontier, entry.shown)
-    ]
-    table = pd.concat(parts).drop_duplicates(["method", "setting", "boost"])
-    return table.reset_index(drop=True)
+    def _price(self, place: int, among: Any = True) -> dict[str, float]:
+        """The relative overall loss, and the gain in the view."""
+        own = np.array([point[1:] for point in self._points[place]])[:, :, 0]
+        base = np.array([point[1:] for point in self._points[0][: len(own)]])[:, :, 0]
+        base = np.where(among, base, np.nan)
+        scale = pd.DataFrame(base[:, 0]).mean(axis=1).to_numpy()[:, None]
+        with np.errstate(divide="ignore", invalid="ignore"):
+            changes = {"loss": (base - own)[:, 0] / scale, "gain": (own - base)[:, 1]}
+        price = {}
+        for name, values in changes.items():
+            mean, low, high, *_ = self._search.bootstrap.estimate(values[0])
+            if len(values) < self._seeds:
+                low = high = np.array(np.nan)
+            elif len(values) > 1:
+                repeats = self._search.bootstrap.estimate(values[1:], seeds=True)
+                low, high = np.minimum(low, repeats.low), np.maximum(high, repeats.high)
+            price |= {name: float(mean), f"{name}_low": float(low), f"{name}_high": float(high)}
+        return price

@@ -6,9 +6,23 @@ from sklearn.ensemble import ExtraTreesRegressor
 from sklearn.impute import SimpleImputer
 from sklearn.preprocessing import QuantileTransformer
 
+from rcrank.model.model import Model
+from rcrank.studies.store import Measures
 from rcrank.training import TrainingSet
 
-_MOST_ROWS = 10_000
+_LEAST_ROWS, _MOST_ROWS = 20, 10_000
+
+
+def imputed_scores(train: TrainingSet, model: Model, matrix: np.ndarray) -> Measures | None:
+    """`model`'s scores with missing histories guessed; None with too little to guess from."""
+    rule = train.no_history
+    warm = np.count_nonzero(~rule.holds(train.matrix))
+    if not (rule.features and train.content_columns and warm >= _LEAST_ROWS):
+        return None
+    hidden = matrix.copy()
+    rule.impose(hidden)
+    blind = model.score(Imputer(train, seed=0).fill(hidden))
+    return {"full": np.where(rule.holds(matrix), blind, model.score(matrix)), "hidden": blind}
 
 
 class Imputer:

@@ -1,12 +1,16 @@
 """What a study starts from: a ranker, splits of the data, and held-out rows to measure on."""
 
 from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from rcrank.data.ranking_data import Floats, RankingData, Split
+from rcrank.data.features import Schema
+from rcrank.data.queries import seconds
+from rcrank.data.ranking_data import ROW_FIELDS, Floats, RankingData, Split
 from rcrank.data.splits import hold_out, make_splits
 from rcrank.errors import InputError
 from rcrank.evaluation.views import (
@@ -18,11 +22,15 @@ from rcrank.evaluation.views import (
     readable,
     score_hidden,
 )
+from rcrank.files import PathLike
+from rcrank.io.read import read, read_splits
 from rcrank.model.model import Model
 from rcrank.ranker import CurriculumRanker
-from rcrank.training import TrainingSet, fingerprint
+from rcrank.studies.store import Measures
+from rcrank.training import Trainer, TrainingSet, fingerprint
 
-Source = RankingData | Split | Sequence[Split]
+Data = RankingData | PathLike | pd.DataFrame
+Source = Data | Split | Sequence[Split]
 
 
 def parameters_of(ranker: CurriculumRanker) -> dict[str, Any]:
@@ -37,20 +45,28 @@ def parameters_of(ranker: CurriculumRanker) -> dict[str, Any]:
 
 
 def splits_of(
-    source: Source, test: RankingData | None, folds: int | None, seed: int, validation: bool
+    source: Source,
+    test: Data | None,
+    folds: int | None,
+    seed: int,
+    validation: bool,
+    **reading: Any,
 ) -> Sequence[Split]:
     """The user's own splits if they gave any, or else new ones."""
     if test is not None and folds is not None:
         raise InputError("Both test data and folds were given. Choose one of them.")
+    if isinstance(source, str) or not isinstance(source, RankingData | Sequence):
+        source = (test is None and read_splits(source, **reading)) or read(source, **reading)
+    if isinstance(source, RankingData) and not isinstance(test, RankingData | None):
+        test = read(
+            test, part="test", schema=Schema.of(source.X), reading=source.reading, **reading
+        )
     if isinstance(source, RankingData) and test is None:
         return make_splits(source, folds or 1, seed, validation)
     if isinstance(source, RankingData) and isinstance(test, RankingData):
         source = Split(source, None, test)
     elif test is not None or not isinstance(source, Sequence):
-        raise InputError(
-            "Give training and test data as RankingData (see rcrank.read), or give data that "
-            "comes with its own splits and no test data."
-        )
+        raise InputError("This data comes with its own splits, so leave the test data out.")
     splits: Sequence[Split] = [source] if isinstance(source, Split) else source
     if folds not in (None, len(splits)):
         raise InputError(f"This data comes with {len(splits)} fold(s) of its own. Leave folds out.")
@@ -60,39 +76,69 @@ def splits_of(
     return splits
 
 
+def joined(parts: Sequence[RankingData]) -> RankingData:
+    """These parts as one. Queries are numbered anew, since each part may count from 0."""
+    fields = [name for name in ROW_FIELDS if all(getattr(one, name) is not None for one in parts)]
+    columns: dict[str, Any] = dict.fromkeys(ROW_FIELDS)
+    columns |= {name: np.concatenate([getattr(one, name) for one in parts]) for name in fields}
+    codes = [pd.factorize(np.asarray(one.qid))[0] * len(parts) + at for at, one in enumerate(parts)]
+    first = parts[0].X
+    X = pd.concat(
+        [first, *(Schema.of(first).select(one.X) for one in parts[1:])], ignore_index=True
+    )
+    X = X.astype(dict.fromkeys(first.select_dtypes("category"), "category"))
+    return replace(parts[0], X=X, extra=None, **columns | {"qid": np.concatenate(codes)})
+
+
 class EvalSet:
-    """Held-out rows, ready to measure models of one training set on."""
+    """Held-out rows, ready to measure the models of one training set on."""
 
     def __init__(
         self,
         data: RankingData,
-        train: TrainingSet,
-        own: dict[str, Any],
+        trainer: Trainer,
         metrics: Sequence[str] = DEFAULT_METRICS,
         views: Sequence[str] = VIEWS,
     ) -> None:
+        train, own = trainer.rows, trainer.settings()
         self.matrix = train.schema.encode(data.X)
-        untrained = Model(train.schema, train.no_history, train.cold, (), ())
-        self.cold = find_cold(untrained, self.matrix, data, train.item_ids)
+        self.time = None if data.time is None else seconds(data.time, len(data))
+        self._untrained = Model(train.schema, train.no_history, train.cold, (), ())
+        self.cold = find_cold(self._untrained, self.matrix, data, train.item_ids)
         bias = {name: own[name] for name in ("position_decay", "propensity_clip")}
         self.evaluator = evaluator = Evaluator(data, self.cold.rows, metrics, views, **bias)
-        rows = (
-            self.matrix,
-            evaluator.y,
-            evaluator.queries.codes,
-            evaluator.weights,
-            self.cold.rows,
-        )
-        self.key = fingerprint(*rows, evaluator.metrics, evaluator.views)
+        rows = self.matrix, evaluator.y, evaluator.queries.codes, evaluator.weights, self.cold.rows
+        self.key = fingerprint(*rows, evaluator.metrics, "hidden" in views)
 
-    def scores(self, model: Model, threads: int) -> dict[str, Floats]:
-        """The rows' scores from stage 1 alone, in full, and with every history erased."""
+    def scores(self, model: Model, threads: int) -> Measures:
+        """The rows' scores from stage 1 alone, in full, and if need be with no history."""
         content = model.score(self.matrix, stage="content", threads=threads)
-        return {
-            "content": content,
-            "full": model.score(self.matrix, content_scores=content, threads=threads),
-            "hidden": score_hidden(model.score, self.matrix, model.no_history, content),
-        }
+        score = partial(model.score, threads=threads)
+        scores = {"content": content, "full": score(self.matrix, content_scores=content)}
+        if "hidden" in self.evaluator.views:
+            scores["hidden"] = score_hidden(score, self.matrix, model.no_history, content)
+        return scores
+
+    def boosted(self, scores: Measures, boost: float) -> Measures:
+        """The scores that the same model gives with this `cold_boost`."""
+        cold = {"full": self.cold.rows, "hidden": self._cold_when_hidden}
+        return {name: scores[name] + boost * rows for name, rows in cold.items()}
+
+    def why_none_cold(self) -> str:
+        """If no row is cold, sentences that say so and what the columns hold."""
+        if self.cold.rows.any():
+            return ""
+        if self._untrained.cold.features:
+            return self._untrained.cold.why_no_row(self.matrix, self._untrained.schema)
+        return (
+            f"No row is cold. A row is cold when {self.cold.rule}. Name the features that come "
+            "from history as exposure (--exposure), or give a rule as cold_when (--cold-when)."
+        )
+
+    @cached_property
+    def _cold_when_hidden(self) -> Floats:
+        model = self._untrained
+        return score_hidden(lambda rows, **_: model.cold.holds(rows), self.matrix, model.no_history)
 
 
 def per_query_table(
