@@ -40,6 +40,12 @@ METHODS = {
         tuple({"curriculum_depth": share} for share in (0.25, 0.1, 0.5)),
         _STAGED,
     ),
+    "anchor": Method(
+        "the anchored curriculum",
+        "A curriculum whose later trees are held back from moving rows that have no history.",
+        tuple({"curriculum_depth": 0.25, "anchor_strength": strength} for strength in (0.3, 0.03)),
+        _STAGED,
+    ),
     "gate": Method(
         "the gated curriculum",
         "A curriculum in which rows with no history skip the later trees.",

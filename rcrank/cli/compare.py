@@ -1,5 +1,6 @@
 """`rcrank compare`: which model to ship."""
 
+import os
 from typing import Annotated
 
 import typer
@@ -11,10 +12,12 @@ from rcrank.cli.study_options import (
     OutFolder,
     Scheduler,
     TestPath,
+    Titles,
     dask_client,
     print_findings,
     read_study_data,
 )
+from rcrank.methods import METHODS
 
 
 @with_option_groups
@@ -32,14 +35,22 @@ def command(
     ] = "mixed",
     methods: Annotated[
         str | None,
-        typer.Option(help="Try only these, such as gate,recency.", show_default="all that apply"),
+        typer.Option(
+            help=f"Some of {', '.join(METHODS)}, with commas.", show_default="all that apply"
+        ),
     ] = None,
+    seeds: Annotated[
+        int, typer.Option(help="Retrainings of each finalist; 1 ignores training noise.")
+    ] = 5,
+    finalists: Annotated[int, typer.Option(help="How many methods are retrained.")] = 2,
     test: TestPath = None,
+    titles: Titles = True,
     scheduler: Scheduler = None,
     overwrite: Overwrite = False,
 ) -> None:
     """Find and save the model that treats new items best within a budget of overall loss."""
     from rcrank.ranker import CurriculumRanker
+    from rcrank.report.comparison import next_steps
     from rcrank.studies.comparison import compare
 
     source, held, features = read_study_data(data, test, columns, trees.preset)
@@ -51,10 +62,12 @@ def command(
             test=held,
             view=view,
             methods=[name.strip() for name in methods.lower().split(",")] if methods else None,
+            seeds=seeds,
+            finalists=finalists,
             out=out,
             overwrite=overwrite,
             client=client,
+            titles=titles,
             title=data.resolve().name,
         )
-    print_findings(study, out)
-    typer.echo(f"Model: {out / 'model.json'}")
+    print_findings(study, out, *next_steps(study.verdict, f"{out}{os.sep}"))

@@ -1,21 +1,27 @@
-"""`rcrank demo`: a depth study on the simulated marketplace."""
+"""`rcrank demo`: depth studies in two simulated markets."""
 
 from pathlib import Path
+from typing import Annotated
 
 import typer
 
 from rcrank.cli.groups import Overwrite
-from rcrank.cli.study_options import OutFolder, print_findings
+from rcrank.cli.study_options import print_findings
 
 
-def command(out: OutFolder = Path("rcrank-demo"), overwrite: Overwrite = False) -> None:
-    """Run a depth study on a simulated marketplace. It needs no data."""
-    from rcrank.data.marketplace import simulate
-    from rcrank.ranker import CurriculumRanker
-    from rcrank.studies.depth import sweep
+def command(
+    out: Annotated[Path, typer.Option(metavar="DIR", help="The folder to write.")] = Path(
+        "rcrank-demo"
+    ),
+    overwrite: Overwrite = False,
+) -> None:
+    """See when the curriculum pays, in two simulated markets. It needs no data."""
+    from rcrank.report.demo import NEXT_STEP
+    from rcrank.studies.demo import demo
+    from rcrank.studies.store import check_folder
 
-    typer.echo("Simulating a marketplace, and training at six depths.", err=True)
-    ranker = CurriculumRanker(n_estimators=200, num_leaves=15)
-    title = "simulated marketplace"
-    study = sweep(ranker, simulate(), folds=3, out=out, overwrite=overwrite, title=title)
-    print_findings(study, out)
+    check_folder(out, "demo", overwrite)
+    typer.echo("Simulating two markets, and training at five depths in each.", err=True)
+    study = demo()
+    study.save(out, overwrite=True)
+    print_findings(study, out, NEXT_STEP)

@@ -8,6 +8,7 @@ from typing import Annotated, TypeVar
 import typer
 
 from rcrank.cli.groups import Overwrite
+from rcrank.cli.study_options import Titles
 from rcrank.errors import InputError, suggest
 from rcrank.methods import METHODS
 
@@ -35,6 +36,7 @@ def command(
     jobs: Annotated[
         int | None, typer.Option(help="Runs at once.", show_default="every core")
     ] = None,
+    titles: Titles = True,
     overwrite: Overwrite = False,
 ) -> None:
     """Simulate an online test: each policy ranks, gathers clicks and is retrained on them."""
@@ -52,7 +54,7 @@ def command(
         n_jobs=jobs,
         progress=True,
     )
-    study.save(out, overwrite=overwrite)
+    study.save(out, overwrite=overwrite, titles=titles)
     typer.echo(f"{study}\nReport (simulated data): {out / 'report.html'}")
 
 

@@ -22,6 +22,7 @@ OutFolder = Annotated[
 TestPath = Annotated[
     Path | None, typer.Option(metavar="FILE", help="Test data; else it is split off DATA.")
 ]
+Titles = Annotated[bool, typer.Option(help="--no-titles leaves them out of the figure files.")]
 Scheduler = Annotated[
     str | None, typer.Option(metavar="ADDRESS", help="A Dask scheduler to run on.")
 ]
@@ -45,7 +46,11 @@ def read_study_data(
     data = read(path, **options)
     if preset == "mslr":
         data = replace(data, descriptions=FEATURE_NAMES)
-    held = read(test, part="test", schema=Schema.of(data.X), **options) if test else None
+    held = (
+        read(test, part="test", schema=Schema.of(data.X), reading=data.reading, **options)
+        if test
+        else None
+    )
     return data, held, tuple(data.X.columns)
 
 
@@ -69,5 +74,5 @@ def dask_client(address: str | None) -> Iterator[Any]:
         yield client
 
 
-def print_findings(study: "Study", out: Path) -> None:
-    typer.echo(f"{study}\n\nReport: {out / 'report.html'}")
+def print_findings(study: "Study", out: Path, *next_steps: str) -> None:
+    typer.echo("\n".join([f"{study}\n", f"Report: {out / 'report.html'}", *next_steps]))

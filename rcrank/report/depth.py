@@ -5,9 +5,11 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
+from matplotlib.figure import Figure
 
 from rcrank.files import PathLike
-from rcrank.report.depth_figures import CURVES, METRIC, depth_figures, figure_name, select
+from rcrank.report.depth_figures import CURVES, METRIC, figure_name, select
+from rcrank.report.grid import grid_findings, grid_sections
 from rcrank.report.page import Block, Picture, Section, Table, write_page
 from rcrank.report.wording import (
     MEASURES,
@@ -23,12 +25,17 @@ from rcrank.report.wording import (
     weighting,
 )
 
+NEXT_STEP = "To choose a model to ship, run: rcrank compare DATA --budget 0.01 --out DIR"
+
 
 def write_depth_report(
-    folder: PathLike, summary: pd.DataFrame, reliance: pd.DataFrame, facts: Mapping[str, Any]
+    folder: PathLike,
+    summary: pd.DataFrame,
+    reliance: pd.DataFrame,
+    facts: Mapping[str, Any],
+    figures: Mapping[str, Figure],
 ) -> Path:
-    """Write `report.html` and the figures as PNG and SVG."""
-    figures = depth_figures(summary, reliance, facts)
+    """Write `report.html`, with its figures and tables."""
 
     def picture(name: str, caption: str = "") -> Picture:
         return Picture(name, figures[name], caption)
@@ -48,20 +55,25 @@ def write_depth_report(
         "Each cell has the value, then the change from plain and its 95% interval. Bold marks a "
         "change beyond noise.",
         picture("views"),
-        *(_view_table(rows) for _, rows in summary.groupby("view", sort=False)),
+        *(
+            _view_table(pd.concat(select(summary, view, one) for one in summary.metric.unique()))
+            for view in summary["view"].unique()
+        ),
     ]
     sections = [
         Section("Quality against depth", against_depth),
         Section("The tradeoff", tradeoff),
+        *grid_sections(summary, figures),
         Section("Reliance", [_shift(reliance), picture("reliance")]),
         Section("Every view", views),
         Section("How this was measured", _method(facts)),
+        Section("What next", [NEXT_STEP]),
     ]
     sizes = counted(facts["rows"], "row"), counted(facts["queries"], "query", "queries")
     return write_page(
         folder,
         "What curriculum depth bought, and what it cost",
-        [*findings(summary), cold_rule(facts)],
+        [*findings(summary), *grid_findings(summary), cold_rule(facts)],
         sections,
         subtitle=" · ".join(str(part) for part in (facts["source"], *sizes) if part),
         simulated=facts["simulated"],
@@ -83,6 +95,8 @@ def _headline(cold: pd.DataFrame, overall: pd.DataFrame, name: str) -> str:
         return "Only plain LambdaMART was trained, so there is no depth to compare with it."
     if cold.value.isna().all():
         return "No query has a relevant cold row, so this data cannot show what new items gain."
+    if cold.p_holm.isna().all():
+        return "There are too few queries, or users, to tell what depth does to new items."
     gains, losses = _clear(cold)
     if len(gains):
         best = gains.loc[gains.delta.idxmax()]
@@ -109,7 +123,7 @@ def _verdict(rows: pd.DataFrame) -> str:
     tried = rows[rows.method != "plain"]
     if tried.empty:
         return f"{start}."
-    if tried.delta_low.isna().all():
+    if tried.p_holm.isna().all():
         few = counted(int(tried.queries.max()), "query", "queries")
         return f"{start}. With {few}, there is too little to tell a change from noise."
     moves = [
@@ -190,11 +204,15 @@ def _method(facts: Mapping[str, Any]) -> list[str]:
         f"Exposure features: {', '.join(facts['exposure'])}.",
         "NDCG uses the gain 2^label − 1. Tied scores get the mean over their orders. A query with "
         "no relevant row in a view is left out of that view. AUC is per query.",
-        "Intervals are paired bootstraps over queries, or over users where they are known, with "
-        "seeds averaged first. They cover the choice of test queries, not of training data. A "
-        f"change is beyond noise when its p-value is under {SIGNIFICANCE} after Holm's correction "
-        "over the depths; the intervals themselves are not corrected.",
-        "The best-looking depth was picked on these same queries, which flatters it. To choose a "
-        "model to ship, use rcrank compare, which chooses on validation data.",
+        "Intervals are paired bootstraps over queries, or over users where they are known. "
+        + (
+            "They also cover the training noise between seeds: each seed after the first trains "
+            "on a random 80% of the training queries."
+            if facts["seeds"] > 1
+            else "With one seed, they do not cover training noise."
+        ),
+        f"A change is beyond noise when its p-value is under {SIGNIFICANCE} after Holm's "
+        "correction over the models. The intervals themselves are not corrected. The best-looking "
+        "depth was picked on these same queries, which flatters it.",
         *weighting(facts),
     ]

@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from rcrank.report.style import MUTED, band, new_figure, say_empty
+from rcrank.report.style import MUTED, band, label_points, new_figure, say_empty
 from rcrank.report.wording import MEASURES, metric_name
 
 METRIC = "ndcg@3"
@@ -39,17 +39,20 @@ def figure_name(view: str, metric: str) -> str:
 
 
 def select(summary: pd.DataFrame, view: str, metric: str) -> pd.DataFrame:
+    """Each depth's row at the weakest anchor, and with the most cold rows kept."""
     rows = summary[(summary["view"] == view) & (summary.metric == metric)]
+    rows = rows[rows.cold_kept == rows.cold_kept.max()]
+    rows = rows[rows.anchor_strength == rows.groupby("depth").anchor_strength.transform("min")]
     return rows.sort_values(["depth", "method"], ignore_index=True)
 
 
-def _draw_change(axes: Axes, rows: pd.DataFrame, level: float) -> None:
+def draw_change(axes: Axes, rows: pd.DataFrame, level: float) -> None:
     """Paired changes from plain LambdaMART, which is drawn at `level`."""
     if rows.value.isna().all():
         return say_empty(axes, "Empty: no query\nto measure")
     axes.axhline(level, color=MUTED, linestyle="--", linewidth=1, label="plain LambdaMART")
     change = (level + rows[name] for name in ("delta", "delta_low", "delta_high"))
-    band(axes, rows.depth, *change, label="with a first stage")
+    band(axes, rows.depth, *change, label="the curriculum")
     axes.xaxis.set_major_locator(MaxNLocator("auto", integer=True, steps=[1, 2, 5, 10]))
 
 
@@ -57,7 +60,7 @@ def _against_depth(rows: pd.DataFrame, simulated: bool) -> Figure:
     first = rows.iloc[0]
     name = metric_name(first.metric)
     figure, (axes,) = new_figure(title=f"{first['view'].title()} {name}", simulated=simulated)
-    _draw_change(axes, rows, first.value - first.delta)
+    draw_change(axes, rows, first.value - first.delta)
     axes.set(xlabel=_DEPTH, ylabel=name)
     if axes.lines:
         axes.legend(frameon=False, fontsize=9)
@@ -68,7 +71,7 @@ def _views(summary: pd.DataFrame, metric: str, simulated: bool) -> Figure:
     views, title = summary["view"].unique(), f"Change in {metric_name(metric)} from plain, by view"
     figure, panels = new_figure(1, len(views), title=title, size=(10, 3.1), simulated=simulated)
     for axes, view in zip(panels, views, strict=True):
-        _draw_change(axes, select(summary, view, metric), 0)
+        draw_change(axes, select(summary, view, metric), 0)
         axes.set(title=view, xlabel="depth M")
         if axes.lines and axes is not panels[0]:
             axes.sharey(panels[0])
@@ -95,31 +98,10 @@ def _tradeoff(summary: pd.DataFrame, metric: str, simulated: bool) -> Figure:
     ring: dict[str, Any] = {"marker": "o", "markersize": 11, "fillstyle": "none", "linestyle": ""}
     axes.plot(best.value_x, best.value, color="black", label="Pareto point", **ring)
     axes.margins(0.1)
-    _label_points(axes, points)
+    names = points.method.where(points.method.isin(_ENDS), "depth " + points.depth.astype(str))
+    label_points(axes, x, y, names.tolist())
     axes.legend(frameon=False, fontsize=9)
     return figure
-
-
-def _label_points(axes: Axes, points: pd.DataFrame) -> None:
-    """Name each point by its depth, at the first corner that no point or earlier name takes."""
-    axes.autoscale_view()
-    to_points = axes.transData + axes.figure.dpi_scale_trans.inverted()
-    spots = 72 * to_points.transform(points[["value_x", "value"]].to_numpy())
-    taken = [(x, y, 2.0) for x, y in spots]
-    for point in points.sort_values("pareto", ascending=False, kind="stable").itertuples():
-        text = point.method if point.method in _ENDS else str(point.depth)
-        x, y = 72 * to_points.transform((point.value_x, point.value))
-        half = 2.6 * len(text)
-        for dx, dy in [(side * (half + 5), up * 11) for up in (1, -1) for side in (1, -1)]:
-            if all(abs(x + dx - a) > half + h + 2 or abs(y + dy - b) > 10 for a, b, h in taken):
-                taken.append((x + dx, y + dy, half))
-                place: dict[str, Any] = {
-                    "textcoords": "offset points",
-                    "ha": "center",
-                    "va": "center",
-                }
-                axes.annotate(text, (point.value_x, point.value), (dx, dy), fontsize=9, **place)
-                break
 
 
 def _reliance(reliance: pd.DataFrame, simulated: bool) -> Figure:

@@ -8,10 +8,12 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from rcrank.files import PathLike
+from rcrank.methods import METHODS
 from rcrank.report.page import Picture, Section, Table, write_page
 from rcrank.report.style import band, line_style, new_figure, say_empty
 from rcrank.report.wording import SIGNIFICANCE, counted, listed
 
+_MOST_RIVALS_DRAWN = 3
 # Title, x axis and y axis of each figure.
 _CURVES = {
     "utility": ("Cumulative true utility over plain", "week", "clicks, at 100 searches a week"),
@@ -29,6 +31,9 @@ _METRICS = {
 
 def figures(curves: pd.DataFrame) -> dict[str, Figure]:
     """One figure for each curve, with a panel for each market."""
+    gained = curves[curves["curve"] == "utility"].groupby("policy")["value"].mean()
+    best = gained.drop(["plain", "boost"], errors="ignore").nlargest(_MOST_RIVALS_DRAWN).index
+    curves = curves[curves["policy"].isin(["plain", "boost", *best])]
     return {name: _figure(curves[curves["curve"] == name], *_CURVES[name]) for name in _CURVES}
 
 
@@ -72,16 +77,22 @@ def write_report(
         "weeks of clicks, weighted by inverse propensity. No policy's settings are tuned."
     )
     markets = pd.DataFrame(manifest["markets"], dtype=object).map("{:g}".format, "ignore")
+    explained = {name: one.explanation for name, one in METHODS.items()}
+    explained["boost"] = "A constant is added to the scores of cold rows."
     policies = pd.DataFrame(
         [
-            (name, ", ".join(f"{key}={value}" for key, value in changes.items()))
+            (name, explained.get(name), ", ".join(f"{k}={v}" for k, v in changes.items()))
             for name, changes in manifest["policies"].items()
         ],
-        columns=["policy", "settings"],
+        columns=["policy", "what it does", "settings"],
     )
     settings = [Table(markets.reset_index(names="market setting")), Table(policies)]
+    shown = (
+        "The figures show plain, the boost and the policies that earned most. Bands are 95% "
+        "intervals over seeds."
+    )
     sections = [
-        Section("Week by week", ["Bands are 95% intervals over seeds.", *pictures]),
+        Section("Week by week", [shown, *pictures]),
         Section("Over the whole run", [reading, *tables]),
         Section("Method", [method, *settings]),
     ]

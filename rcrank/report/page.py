@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from itertools import groupby
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from matplotlib.figure import Figure
@@ -13,6 +14,14 @@ from matplotlib.figure import Figure
 from rcrank import __version__
 from rcrank.files import PathLike, atomic_file
 from rcrank.report.style import save_figure
+
+_LATEX = str.maketrans(
+    {sign: "\\" + sign for sign in "&%$#_{}"}
+    | {sign: f"{{{sign}}}" for sign in "[*"}  # Either would be read as an option of a line break.
+    | {sign: f"${sign}$" for sign in "<>|"}
+    | {"\\": r"\textbackslash{}", "~": r"\~{}", "^": r"\^{}", "−": "$-$", "–": "--"}
+    | {"λ": r"$\lambda$"}
+)
 
 
 @dataclass(frozen=True)
@@ -56,7 +65,7 @@ def write_page(
     subtitle: str = "",
     simulated: bool = False,
 ) -> Path:
-    """Write `report.html`, and each picture as PNG and SVG, into `folder`. All text is escaped."""
+    """Write `report.html`, `tables.tex`, and each picture as PNG, SVG and PDF. Text is escaped."""
 
     def embed(picture: Picture) -> str:
         svg = save_figure(picture.figure, folder, picture.name)
@@ -78,10 +87,36 @@ def write_page(
         simulated=simulated,
         version=__version__,
     )
+    if tables := [one for part in sections for one in part.blocks if isinstance(one, Table)]:
+        with atomic_file(Path(folder) / "tables.tex") as scratch:
+            scratch.write_text("\n".join(map(_latex, tables)), encoding="utf-8")
     path = Path(folder) / "report.html"
     with atomic_file(path) as scratch:
         scratch.write_text(html, encoding="utf-8")
     return path
+
+
+def _latex(table: Table) -> str:
+    """A float that needs the package booktabs. A cell's later lines are set small, under it."""
+
+    def cell(value: object, strong: bool = False) -> str:
+        first, *rest = _cell(value).translate(_LATEX).split("\n")
+        lines = [rf"\textbf{{{first}}}" if strong else first, *(rf"\tiny {one}" for one in rest)]
+        return r"\shortstack[l]{" + r" \\ ".join(lines) + "}" if rest else lines[0]
+
+    frame = table.frame
+    marks = np.zeros(frame.shape, bool) if table.strong is None else table.strong.to_numpy()
+    rows = zip(frame.itertuples(index=False), marks, strict=True)
+    return "\n".join(
+        [
+            r"\begin{table}\centering\small",
+            rf"\caption{{{' '.join(table.caption.split()).translate(_LATEX)}}}",
+            rf"\begin{{tabular}}{{{'l' * frame.shape[1]}}}\toprule",
+            " & ".join(map(cell, frame.columns)) + r" \\ \midrule",
+            *(" & ".join(map(cell, *row)) + r" \\" for row in rows),
+            "\\bottomrule\n\\end{tabular}\n\\end{table}\n",
+        ]
+    )
 
 
 def _runs(blocks: Sequence[object]) -> list[tuple[str, list[object]]]:

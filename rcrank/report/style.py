@@ -1,5 +1,6 @@
 """How every figure looks and is saved. Nothing here touches pyplot."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -79,6 +80,30 @@ def band(
         axes.vlines(x, low, high, color=drawn.get_color(), alpha=0.3, linewidth=6)
     else:
         axes.fill_between(x, low, high, color=drawn.get_color(), alpha=0.16, linewidth=0)
+
+
+def label_points(axes: Axes, x: ArrayLike, y: ArrayLike, names: Sequence[str]) -> None:
+    """Name each point in the clearest place around it, with a line from the name to the point."""
+    axes.autoscale_view()
+    to_inches = axes.transData + axes.figure.dpi_scale_trans.inverted()
+    points = np.column_stack([np.asarray(x), np.asarray(y)])
+    spots = 72 * to_inches.transform(points)
+    corner, far = 72 * (axes.transAxes + axes.figure.dpi_scale_trans.inverted()).transform(
+        [(0, 0), (1, 1)]
+    )
+    angles = np.pi / 4 + np.linspace(0, 2 * np.pi, 16, endpoint=False)
+    ways = np.column_stack([np.cos(angles), np.sin(angles)])
+    taken, sizes = spots, np.full_like(spots, 4)
+    for point, spot, name in zip(points, spots, names, strict=True):
+        half = np.array([2.7 * len(name) + 1, 6])
+        places = spot + np.vstack([ways * (half + reach) for reach in (13, 26, 42)])
+        room = (np.abs(places[:, None] - taken) - half - sizes).max(axis=2).min(axis=1)
+        inside = ((places - half > corner) & (places + half < far)).all(axis=1)
+        place = places[np.argmax(room.clip(max=8) - 99 * ~inside)]
+        taken, sizes = np.vstack([taken, place]), np.vstack([sizes, half])
+        line = {"arrowstyle": "-", "color": MUTED, "lw": 0.7, "shrinkA": 0, "shrinkB": 2}
+        where: dict[str, Any] = {"textcoords": "offset points", "ha": "center", "va": "center"}
+        axes.annotate(name, point, place - spot, fontsize=9, arrowprops=line, **where)
 
 
 def say_empty(axes: Axes, reason: str) -> None:

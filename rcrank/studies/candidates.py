@@ -14,6 +14,11 @@ _WORDS = {
     "exposure_dropout": "rate",
     "cold_weight": "weight",
     "recency_half_life": "half-life",
+    "n_groups": "K",
+    "n_periods": "E",
+    "shift_strength": "λ",
+    "steepness": "p",
+    "weigh_periods": "periods weighed",
 }
 
 
@@ -76,4 +81,7 @@ def _candidate(method: str, changes: dict[str, Any], trainer: Trainer) -> Candid
 def _describe(tdro: TDRO) -> str:
     usual = TDRO().get_params()
     own = {name: value for name, value in tdro.get_params().items() if value != usual[name]}
-    return ", ".join(f"{name} {value}" for name, value in own.items()) or "defaults"
+    words = [
+        _WORDS.get(name, name) + f" {value}" * (value is not True) for name, value in own.items()
+    ]
+    return ", ".join(words) or "defaults"

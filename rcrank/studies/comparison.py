@@ -96,6 +96,7 @@ def compare(
     client: "Client | None" = None,
     progress: bool = True,
     title: str = "",
+    titles: bool = True,
 ) -> Comparison:
     """Find the model that treats new items best, within a budget of overall NDCG@10.
 
@@ -131,6 +132,8 @@ def compare(
         Show a progress bar.
     title : str
         The data's name in the report.
+    titles : bool
+        False leaves the titles out of the figure files, as a paper needs.
 
     Returns
     -------
@@ -150,7 +153,7 @@ def compare(
     check_number("seeds", seeds, 1, 1000, whole=True)
     check_number("finalists", finalists, 1, whole=True)
     own = parameters_of(ranker)
-    seed = own["random_state"] or 0
+    seed = own["random_state"]
     ((train, valid, held),) = splits_of(data, test, None, seed, validation=True)
     assert valid is not None
     trainer = Trainer(train, own | PLAIN)
@@ -230,7 +233,7 @@ def compare(
             facts,
         )
         if out is not None:
-            study.save(out, overwrite=True)
+            study.save(out, overwrite=True, titles=titles)
     return study
 
 

@@ -131,7 +131,7 @@ class BoostSearch:
 
 
 def _lead(overall: Floats, view: Floats) -> Floats:
-    """In each column, the first row's lead over what the others, plain's boosts, give at its cost."""
+    """By column, the first row's lead over what the others, plain's boosts, give at its cost."""
     # From the largest boost down to the one that is best overall, skipping any that do worse.
     ceiling, values = np.maximum.accumulate(overall[:0:-1]), view[:0:-1]
     target, each = overall[0].clip(ceiling[0], ceiling[-1]), np.arange(overall.shape[1])

@@ -41,7 +41,8 @@ def parameters_of(ranker: CurriculumRanker) -> dict[str, Any]:
             "A study compares models with the same number of trees. Leave out "
             "early_stopping_rounds, and set n_estimators to what it found."
         )
-    return ranker.get_params(deep=False)
+    # A study can be resumed and repeated, so it never draws a seed.
+    return ranker.get_params(deep=False) | {"random_state": ranker.random_state or 0}
 
 
 def splits_of(
@@ -100,12 +101,12 @@ class EvalSet:
         metrics: Sequence[str] = DEFAULT_METRICS,
         views: Sequence[str] = VIEWS,
     ) -> None:
-        train, own = trainer.rows, trainer.settings()
+        train = trainer.rows
         self.matrix = train.schema.encode(data.X)
         self.time = None if data.time is None else seconds(data.time, len(data))
         self._untrained = Model(train.schema, train.no_history, train.cold, (), ())
         self.cold = find_cold(self._untrained, self.matrix, data, train.item_ids)
-        bias = {name: own[name] for name in ("position_decay", "propensity_clip")}
+        bias = {"bias": train.bias, "propensity_clip": trainer.settings()["propensity_clip"]}
         self.evaluator = evaluator = Evaluator(data, self.cold.rows, metrics, views, **bias)
         rows = self.matrix, evaluator.y, evaluator.queries.codes, evaluator.weights, self.cold.rows
         self.key = fingerprint(*rows, evaluator.metrics, "hidden" in views)

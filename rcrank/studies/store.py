@@ -67,9 +67,9 @@ def study_store(out: PathLike | None, identity: str, overwrite: bool) -> Iterato
     if out is None:
         yield Store()
         return
-    _check_folder(Path(out), identity, overwrite)
+    check_folder(Path(out), identity, overwrite)
     with sole_use(out) as folder:
-        _check_folder(folder, identity, overwrite)  # Another run may have ended meanwhile.
+        check_folder(folder, identity, overwrite)  # Another run may have ended meanwhile.
         own = folder / _WORK / identity
         own.mkdir(parents=True, exist_ok=True)
         yield Store(own)
@@ -80,7 +80,7 @@ def study_store(out: PathLike | None, identity: str, overwrite: bool) -> Iterato
             shutil.rmtree(left_by_a_kill) if left_by_a_kill.is_dir() else left_by_a_kill.unlink()
 
 
-def _check_folder(folder: Path, identity: str, overwrite: bool) -> None:
+def check_folder(folder: Path, identity: str, overwrite: bool) -> None:
     """A study may replace its own results, and nothing else unasked."""
     finish_writing(folder)
     manifest = folder / MANIFEST

@@ -28,7 +28,8 @@ def summary_of(overall=(0, 0, 0, 0), cold=(0, 0, 0, 0), queries=90):
     values += 0.5 - values.mean(axis=-1, keepdims=True)
     values[:, 0] += np.reshape(overall, (4, 1, 1))
     values[:, [1, 3]] += np.reshape(cold, (4, 1, 1, 1))
-    return summarize(CANDIDATES, values, 0, np.arange(queries))
+    summary = summarize(CANDIDATES, values, 0, np.arange(queries))
+    return summary.assign(anchor_strength=0.0, cold_kept=1.0)
 
 
 @pytest.mark.parametrize(
@@ -68,7 +69,9 @@ def test_the_page_handles_empty_cold_views(tmp_path):
         for measure in ("gain_share", "shap_share", "permutation_loss")
     ]
     reliance = pd.DataFrame(rows, columns=["depth", "features", "measure", "value", "low", "high"])
-    page = write_depth_report(tmp_path, summary_of(cold=[np.nan] * 4), reliance, FACTS)
+    summary = summary_of(cold=[np.nan] * 4)
+    figures = depth_figures(summary, reliance, FACTS)
+    page = write_depth_report(tmp_path, summary, reliance, FACTS, figures)
     html = page.read_text(encoding="utf-8")
     assert html.count("This view is empty") == 2 and html.count("<table") == 3
     assert "&lt;b&gt;clicks" in html and "Simulated data" in html and "size is 71 queries" in html
