@@ -39,6 +39,17 @@ def command(
             help=f"Some of {', '.join(METHODS)}, with commas.", show_default="all that apply"
         ),
     ] = None,
+    baseline: Annotated[
+        str | None,
+        typer.Option(
+            metavar="MODEL",
+            help="The model in production, to set the budget against: an rcrank, LightGBM or "
+            "XGBoost file, or DATA's column of scores.",
+        ),
+    ] = None,
+    by: Annotated[
+        str | None, typer.Option(metavar="COL", help="Report each value of this column.")
+    ] = None,
     seeds: Annotated[
         int, typer.Option(help="Retrainings of each finalist; 1 ignores training noise.")
     ] = 5,
@@ -49,11 +60,15 @@ def command(
     overwrite: Overwrite = False,
 ) -> None:
     """Find and save the model that treats new items best within a budget of overall loss."""
+    from rcrank.evaluation.any_model import as_predictor
+    from rcrank.studies.baseline import columns_to_read
     from rcrank.ranker import CurriculumRanker
     from rcrank.report.comparison import next_steps
     from rcrank.studies.comparison import compare
 
-    source, held, features = read_study_data(data, test, columns, trees.preset)
+    production = None if baseline is None else as_predictor(baseline)
+    more = columns_to_read(production, by)
+    source, held, features = read_study_data(data, test, columns, trees.preset, **more)
     with dask_client(scheduler) as client:
         study = compare(
             CurriculumRanker(**trees.settings(features) | reweighting.settings(features)),
@@ -62,6 +77,8 @@ def command(
             test=held,
             view=view,
             methods=[name.strip() for name in methods.lower().split(",")] if methods else None,
+            baseline=production,
+            by=by,
             seeds=seeds,
             finalists=finalists,
             out=out,
@@ -70,4 +87,6 @@ def command(
             titles=titles,
             title=data.resolve().name,
         )
+    if study.segments is not None:
+        typer.echo(study.segments.to_string(index=False, float_format="{:z.4f}".format) + "\n")
     print_findings(study, out, *next_steps(study.verdict, f"{out}{os.sep}"))

@@ -29,29 +29,22 @@ Scheduler = Annotated[
 
 
 def read_study_data(
-    path: Path, test: Path | None, columns: TrainingColumns, preset: str | None
+    path: Path,
+    test: Path | None,
+    columns: TrainingColumns,
+    preset: str | None,
+    **options: Any,
 ) -> tuple["Source", "RankingData | None", tuple[str, ...]]:
     """The data or its own splits, the test data if any, and the names of the features."""
-    from rcrank.data.features import Schema
-    from rcrank.data.splits import LazySplits
+    from rcrank.data.ranking_data import RankingData
     from rcrank.io.mslr import FEATURE_NAMES
-    from rcrank.io.read import read, read_splits
+    from rcrank.studies.inputs import loaded
 
-    options = columns.keywords()
-    splits = None if test else read_splits(path, **options)
-    if splits:
-        unused = {0: splits[0]}  # Read for its names, and handed on so that it is read only once.
-        names = tuple(unused[0].train.X.columns)
-        return LazySplits(len(splits), lambda n: unused.pop(n, None) or splits[n]), None, names
-    data = read(path, **options)
-    if preset == "mslr":
-        data = replace(data, descriptions=FEATURE_NAMES)
-    held = (
-        read(test, part="test", schema=Schema.of(data.X), reading=data.reading, **options)
-        if test
-        else None
-    )
-    return data, held, tuple(data.X.columns)
+    source, held = loaded(path, test, **columns.keywords(), **options)
+    if not isinstance(source, RankingData):
+        return source, held, tuple(source[0].train.X)  # type: ignore[union-attr]
+    named = replace(source, descriptions=FEATURE_NAMES) if preset == "mslr" else source
+    return named, held, tuple(source.X)
 
 
 @contextmanager

@@ -9,6 +9,10 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
+from rcrank.data.ranking_data import Mask, RankingData
+from rcrank.evaluation.any_model import AnyModel, as_predictor
+from rcrank.evaluation.scored import segments
+from rcrank.studies.baseline import baseline_scores, columns_to_read, splittable
 from rcrank.errors import InputError, check_choice, check_number
 from rcrank.evaluation.diagnostics import Diagnostics, diagnose
 from rcrank.evaluation.views import VIEWS
@@ -30,13 +34,14 @@ from rcrank.studies.inputs import (
     EvalSet,
     Source,
     joined,
+    loaded,
     measured_facts,
     parameters_of,
     source_facts,
     splits_of,
 )
 from rcrank.studies.runner import Runner, trees_to_grow
-from rcrank.studies.store import study_store
+from rcrank.studies.store import Measures, study_store
 from rcrank.studies.study import Study, manifest
 from rcrank.training import Trainer, fingerprint
 
@@ -89,6 +94,8 @@ def compare(
     test: Data | None = None,
     view: str = "mixed",
     methods: Sequence[str] | None = None,
+    baseline: AnyModel | None = None,
+    by: str | None = None,
     seeds: int = 5,
     finalists: int = 2,
     out: PathLike | None = None,
@@ -117,6 +124,11 @@ def compare(
         What to raise: mixed, cold, hidden, warm or overall.
     methods : list of str, optional
         The methods to try beside plain LambdaMART. By default, all that the data allows.
+    baseline : model, optional
+        The model in production: an rcrank, LightGBM or XGBoost model or file, a function of X, or
+        an array or column of scores. The budget, gains and losses are then set against it.
+    by : str, optional
+        A column. The choice's gain and loss are reported for each of its values.
     seeds : int
         How often the finalists are trained again, to measure training noise. With 1 they are
         not, and intervals cover the choice of queries only.
@@ -154,6 +166,9 @@ def compare(
     check_number("finalists", finalists, 1, whole=True)
     own = parameters_of(ranker)
     seed = own["random_state"]
+    production = None if baseline is None else as_predictor(baseline, own["n_jobs"])
+    data, test = loaded(data, test, **columns_to_read(production, by))
+    production, data = splittable(production, data, test)
     ((train, valid, held),) = splits_of(data, test, None, seed, validation=True)
     assert valid is not None
     trainer = Trainer(train, own | PLAIN)
@@ -163,10 +178,14 @@ def compare(
     measuring = EvalSet(held, trainer)
     if not (choosing.evaluator.y.any() and testing.evaluator.y.any()):
         raise InputError("The validation or test data has no relevant row. Check its labels.")
-    no_cold = view in ("cold", "mixed") and choosing.why_none_cold()
+    no_cold = view in ("cold", "mixed") and choosing.cold.why_none
     tried = tried[:1] if no_cold else tried
     boostable = bool(rows.cold.features) and view == "mixed"
-    chooser = Chooser(BoostSearch(choosing, boostable), budget, None)
+    base_valid, base_test = (
+        production and baseline_scores(production, part, rows, view) for part in (valid, held)
+    )
+    parts = {} if by is None else segments(held, by)
+    chooser = Chooser(BoostSearch(choosing, boostable), budget, base_valid)
     search = BoostSearch(testing, boostable)
     # These differ for every seed of the ranker, so that two comparisons share no repeat.
     repeats = np.random.default_rng(seed).integers(2**31, size=seeds * (seeds > 1)).tolist()
@@ -200,7 +219,7 @@ def compare(
 
         best = fits.ranker(number, boost)
         tested = [{n: fits.test_scores(n) for n in (0, *leaders)}, *on_test]
-        lines = _lines(tried, [first, *again], tested, measuring, chosen)
+        lines = _lines(tried, [first, *again], tested, measuring, chosen, base_test)
         if imputed := not no_cold and imputed_scores(rows, fits.ranker(0).model_, measuring.matrix):
             lines.append(Line("imputation", [imputed], "reference only"))
         final_test = FinalTest(measuring, search, lines)
@@ -216,8 +235,8 @@ def compare(
         }
         facts = source_facts(train, rows, plain.rounds, title)
         facts |= measured_facts([(measuring.evaluator, measuring.cold)])
-        facts |= {"models": len(tried), "seeds": seeds, "why_none_cold": no_cold, "by": None}
-        facts |= {"validation_queries": len(choosing.evaluator.queries), "baseline": False}
+        facts |= {"models": len(tried), "seeds": seeds, "why_none_cold": no_cold, "by": by}
+        facts |= {"validation_queries": len(choosing.evaluator.queries), "baseline": bool(production)}
         about = {"study": "compare", "budget": budget, "view": view, "seeds": [seed, *repeats]}
         study = Comparison(
             summary,
@@ -228,7 +247,7 @@ def compare(
             verdict,
             by_method,
             choice.frontier_table(first, tried),
-            None,
+            _by_segment(lines, parts, held, trainer, view) if parts else None,
             diagnose(best, held),
             facts,
         )
@@ -243,9 +262,17 @@ def _lines(
     scores: Sequence[Scores],
     test: EvalSet,
     chosen: int | None,
+    baseline: Measures | None,
 ) -> list[Line]:
-    """Plain, and each method's leader. Every seed's model has the boost that it can afford."""
-    lines = [Line("plain", [one[0] for one in scores], within_budget=True, chosen=chosen is None)]
+    """Any baseline, plain, and each method's leader. Every seed's model has the boost that it can afford."""
+    plain = entries[0][0]
+    fits = not baseline or (plain.best is not None and plain.boost >= 0)
+    lines = [Line("plain", [one[0] for one in scores], within_budget=fits)]
+    if baseline:
+        lines.insert(0, Line("baseline", [baseline] * len(scores), within_budget=True))
+    if chosen is None or (chosen == 0 and not plain.boost):
+        place = 0 if chosen is None else -1
+        lines[place] = lines[place]._replace(chosen=True)
     for number in sorted(scores[0]):
         (method, setting, changes), entry = tried[number], entries[0][number]
         boosted = [
@@ -258,6 +285,18 @@ def _lines(
             name = method if number else "plain+boost"
             lines.append(Line(name, boosted, *about, number == chosen))
     return lines
+
+
+def _by_segment(
+    lines: Sequence[Line], parts: dict[Any, Mask], test: RankingData, trainer: Trainer, view: str
+) -> pd.DataFrame:
+    """The chosen model's loss and gain on the test rows of each segment."""
+    pair, table = [lines[0], next(line for line in lines if line.chosen)], []
+    for label, rows in parts.items():
+        held = EvalSet(test.take(rows), trainer, ["ndcg@10"], ["overall", view])
+        final = FinalTest(held, BoostSearch(held, False), [line.take(rows) for line in pair])
+        table.append({"segment": label, "queries": len(held.evaluator.queries), **final.price(1)})
+    return pd.DataFrame(table)
 
 
 def _outcome(chosen: dict[Any, Any], enough: bool) -> str:

@@ -215,22 +215,14 @@ def _tables(grid: Grid, store: Store, units: np.ndarray) -> tuple[pd.DataFrame, 
 
 
 def _reliance(grid: Grid, store: Store, units: np.ndarray) -> pd.DataFrame:
-    """By depth, at the weakest anchor: the mean over seeds, with both kinds of noise."""
-    found = [
-        [grid.measures(store, fold, grid.cold_kept[0], seed) for fold in grid.folds]
-        for seed in grid.seeds
-    ]
+    """By depth, at the weakest anchor and with the most cold rows kept."""
+    kept, seeds = grid.cold_kept[0], grid.seeds
+    found = [grid.measures(store, fold, kept, seed) for seed in seeds for fold in grid.folds]
     places = {label.depth: place for place, label in reversed(list(enumerate(grid.labels)))}
-    tables = []
-    for depth, place in sorted(places.items()):
-        by_seed = [summarize_reliance([fold[place] for fold in own], units) for own in found]
-        value, low, high = np.array([one[["value", "low", "high"]] for one in by_seed], float).T
-        seeds = over_runs(value)
-        noise = np.nan_to_num(seeds.high - seeds.mean)
-        below, above = (np.hypot(np.nan_to_num(end - value).mean(1), noise) for end in (low, high))
-        known = np.where(np.isnan(low[:, 0]) & np.isnan(seeds.low), np.nan, seeds.mean)
-        ends = {"value": seeds.mean, "low": known - below, "high": known + above}
-        tables.append(by_seed[0].assign(**ends, depth=depth))
+    tables = [
+        summarize_reliance([one[place] for one in found], units, len(seeds)).assign(depth=depth)
+        for depth, place in sorted(places.items())
+    ]
     return pd.concat(tables, ignore_index=True)
 
 

@@ -1,12 +1,12 @@
 """Measure on test data what was chosen on validation data. Nothing here makes a choice."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from rcrank.data.ranking_data import Floats
+from rcrank.data.ranking_data import Floats, Mask
 from rcrank.evaluation.intervals import holm
 from rcrank.evaluation.summary import summarize
 from rcrank.studies.frontier import NO_BOOST, BoostSearch
@@ -30,6 +30,9 @@ class Line(NamedTuple):
     within_budget: bool = False
     chosen: bool = False
 
+    def take(self, rows: Mask) -> "Line":
+        return self._replace(scores=[{k: v[rows] for k, v in one.items()} for one in self.scores])
+
 
 class FinalTest:
     """Measures `lines` against the first of them. One of them is `plain`.
@@ -49,7 +52,9 @@ class FinalTest:
 
         def values(some: Sequence[Line], seed: int) -> Floats:
             own = [line.scores[seed] for line in some]
-            return np.array([evaluator.per_query(one["full"], one["hidden"]) for one in own])
+            found = np.array([evaluator.per_query(s["full"], np.nan_to_num(s["hidden"])) for s in own])
+            found[[np.isnan(s["hidden"][0]) for s in own], evaluator.views.index("hidden")] = np.nan
+            return found
 
         def summarized(some: Sequence[Line], found: Floats) -> pd.DataFrame:
             return summarize([(one.method, one.depth) for one in some], found, 0, evaluator.units)
@@ -81,23 +86,14 @@ class FinalTest:
                 edge[1:] = edge[1:] if seeds == self._seeds else np.nan
             named = dict(zip(("edge", "edge_low", "edge_high", "edge_p_holm"), edge, strict=True))
             about = {name: value for name, value in line._asdict().items() if name != "scores"}
-            rows.append(about | self._price(place) | named | {"seeds": max(1, seeds - 1)})
+            rows.append(about | self.price(place) | named | {"seeds": max(1, seeds - 1)})
         table = pd.DataFrame(rows)
         return table.assign(edge_p_holm=holm(table["edge_p_holm"].to_numpy()))
 
-    def segments(self, labels: pd.Series) -> pd.DataFrame:
-        """The chosen line's cost and gain among the queries of each label."""
-        place = next(place for place, line in enumerate(self._lines) if line.chosen)
-        return pd.DataFrame(
-            {"segment": label, "queries": count, **self._price(place, labels == label)}
-            for label, count in labels.value_counts().items()
-        )
-
-    def _price(self, place: int, among: Any = True) -> dict[str, float]:
-        """The relative overall loss, and the gain in the view."""
+    def price(self, place: int) -> dict[str, float]:
+        """A line's relative overall loss, and its gain in the view."""
         own = np.array([point[1:] for point in self._points[place]])[:, :, 0]
         base = np.array([point[1:] for point in self._points[0][: len(own)]])[:, :, 0]
-        base = np.where(among, base, np.nan)
         scale = pd.DataFrame(base[:, 0]).mean(axis=1).to_numpy()[:, None]
         with np.errstate(divide="ignore", invalid="ignore"):
             changes = {"loss": (base - own)[:, 0] / scale, "gain": (own - base)[:, 1]}

@@ -11,8 +11,9 @@ import pandas as pd
 from rcrank.data.features import Schema
 from rcrank.data.queries import seconds
 from rcrank.data.ranking_data import ROW_FIELDS, Floats, RankingData, Split
-from rcrank.data.splits import hold_out, make_splits
+from rcrank.data.splits import LazySplits, hold_out, make_splits
 from rcrank.errors import InputError
+from rcrank.evaluation.predictors import all_columns
 from rcrank.evaluation.views import (
     DEFAULT_METRICS,
     VIEWS,
@@ -32,6 +33,8 @@ from rcrank.training import Trainer, TrainingSet, fingerprint
 Data = RankingData | PathLike | pd.DataFrame
 Source = Data | Split | Sequence[Split]
 
+_OWN_SPLITS = "This data comes with its own splits, so leave the test data out."
+
 
 def parameters_of(ranker: CurriculumRanker) -> dict[str, Any]:
     if not isinstance(ranker, CurriculumRanker):
@@ -45,29 +48,52 @@ def parameters_of(ranker: CurriculumRanker) -> dict[str, Any]:
     return ranker.get_params(deep=False) | {"random_state": ranker.random_state or 0}
 
 
+def loaded(
+    source: Source, test: Data | None, needed: Sequence[str] = (), **options: Any
+) -> tuple[RankingData | Split | Sequence[Split], RankingData | None]:
+    """Read what is still a path or a frame. `needed` columns come along, as features or not."""
+    if isinstance(source, str) or not isinstance(source, RankingData | Sequence):
+        path, parts = source, None if test is not None else read_splits(source, **options)
+        # The first fold is read for its columns, and kept until another is asked for.
+        unused = {0: parts[0]} if parts else {}
+        first = unused[0].train if parts else read(source, **options)
+        if absent := [name for name in needed if name not in all_columns(first)]:
+            return loaded(path, test, **options | {"extra": [*options.get("extra", ()), *absent]})
+
+        def fold(number: int) -> Split:
+            if number:
+                unused.clear()
+            return unused.get(number) or (parts or ())[number]
+
+        if parts:
+            return LazySplits(len(parts), fold), None
+        source = first
+    if isinstance(test, RankingData | None):
+        return source, test
+    if not isinstance(source, RankingData):
+        raise InputError(_OWN_SPLITS)
+    options |= {"schema": Schema.of(source.X), "reading": source.reading}
+    options["extra"] = () if source.extra is None else list(source.extra)
+    return source, read(test, part="test", **options)
+
+
 def splits_of(
     source: Source,
     test: Data | None,
     folds: int | None,
     seed: int,
-    validation: bool,
-    **reading: Any,
+    validation: bool
 ) -> Sequence[Split]:
     """The user's own splits if they gave any, or else new ones."""
     if test is not None and folds is not None:
         raise InputError("Both test data and folds were given. Choose one of them.")
-    if isinstance(source, str) or not isinstance(source, RankingData | Sequence):
-        source = (test is None and read_splits(source, **reading)) or read(source, **reading)
-    if isinstance(source, RankingData) and not isinstance(test, RankingData | None):
-        test = read(
-            test, part="test", schema=Schema.of(source.X), reading=source.reading, **reading
-        )
+    source, test = loaded(source, test)
     if isinstance(source, RankingData) and test is None:
         return make_splits(source, folds or 1, seed, validation)
     if isinstance(source, RankingData) and isinstance(test, RankingData):
         source = Split(source, None, test)
     elif test is not None or not isinstance(source, Sequence):
-        raise InputError("This data comes with its own splits, so leave the test data out.")
+        raise InputError(_OWN_SPLITS)
     splits: Sequence[Split] = [source] if isinstance(source, Split) else source
     if folds not in (None, len(splits)):
         raise InputError(f"This data comes with {len(splits)} fold(s) of its own. Leave folds out.")
@@ -124,17 +150,6 @@ class EvalSet:
         """The scores that the same model gives with this `cold_boost`."""
         cold = {"full": self.cold.rows, "hidden": self._cold_when_hidden}
         return {name: scores[name] + boost * rows for name, rows in cold.items()}
-
-    def why_none_cold(self) -> str:
-        """If no row is cold, sentences that say so and what the columns hold."""
-        if self.cold.rows.any():
-            return ""
-        if self._untrained.cold.features:
-            return self._untrained.cold.why_no_row(self.matrix, self._untrained.schema)
-        return (
-            f"No row is cold. A row is cold when {self.cold.rule}. Name the features that come "
-            "from history as exposure (--exposure), or give a rule as cold_when (--cold-when)."
-        )
 
     @cached_property
     def _cold_when_hidden(self) -> Floats:
