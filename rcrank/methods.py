@@ -3,6 +3,7 @@
 from typing import Literal, NamedTuple
 
 Changes = dict[str, object]
+Needs = tuple[Literal["exposure features", "content features", "a time"], ...]
 
 
 class Method(NamedTuple):
@@ -20,10 +21,10 @@ class Method(NamedTuple):
     label: str
     explanation: str
     tried: tuple[Changes, ...]
-    needs: tuple[Literal["exposure features", "content features", "a time"], ...] = ()
+    needs: Needs = ()
 
 
-_STAGED = ("exposure features", "content features")
+_STAGED: Needs = ("exposure features", "content features")
 _GATE: Changes = {"anchor": "gate", "curriculum_depth": 0.5, "gate_share": 0.0, "content_pace": 2.0}
 _STRONG_TDRO: Changes = {
     "reweighting": {"shift_strength": 1, "steepness": 1, "weigh_periods": True}

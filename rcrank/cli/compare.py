@@ -61,9 +61,9 @@ def command(
 ) -> None:
     """Find and save the model that treats new items best within a budget of overall loss."""
     from rcrank.evaluation.any_model import as_predictor
-    from rcrank.studies.baseline import columns_to_read
     from rcrank.ranker import CurriculumRanker
     from rcrank.report.comparison import next_steps
+    from rcrank.studies.baseline import columns_to_read
     from rcrank.studies.comparison import compare
 
     production = None if baseline is None else as_predictor(baseline)

@@ -13,7 +13,8 @@ from rcrank.errors import InputError
 
 if TYPE_CHECKING:
     from rcrank.data.ranking_data import RankingData
-    from rcrank.studies.study import Source, Study
+    from rcrank.studies.inputs import Source
+    from rcrank.studies.study import Study
 
 OutFolder = Annotated[
     Path,

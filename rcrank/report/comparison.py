@@ -153,7 +153,8 @@ def next_steps(verdict: Mapping[str, Any], folder: str = "") -> list[str]:
         return ["Run rcrank compare again with a rule such as --cold-when 'clicks < 5'."]
     if verdict["method"] == "baseline":
         return [
-            "To see what a boost would do for the baseline, run: rcrank audit MODEL DATA --out DIR"
+            f"{folder}model.json and {folder}refit.json are plain LambdaMART, for reference only.",
+            "To see what a boost would do for the baseline, run: rcrank audit MODEL DATA --out DIR",
         ]
     return [
         f"{folder}model.json is the model that was measured. {folder}refit.json is the same choice "

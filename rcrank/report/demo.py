@@ -9,9 +9,7 @@ from rcrank.report.page import Picture, Section, Table, write_page
 from rcrank.report.style import new_figure
 from rcrank.report.wording import SIGNIFICANCE, signed, span
 
-NEXT_STEP = (
-    "To see which case your own data is, run: rcrank compare log.csv --exposure clicks,ctr --out DIR"
-)
+NEXT_STEP = "On your own data, run: rcrank compare log.csv --exposure clicks,ctr --out DIR"
 _METRIC = "ndcg@10"
 _VIEWS = {"cold": "new items among themselves", "overall": "all items"}
 

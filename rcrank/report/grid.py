@@ -104,8 +104,8 @@ def _anchor_figure(
     )
     trees.plot(0, 0, "s", color="black", label="plain")
     for number, (depth, line) in enumerate(anchored.groupby("depth")):
-        style = line_style(number) | {"marker": "o", "markersize": 4, "label": f"depth {depth}"}
-        trees.plot(-line.delta_x, line.delta, **style)
+        style = line_style(number)
+        trees.plot(-line.delta_x, line.delta, marker="o", ms=4, label=f"depth {depth}", **style)
     ends = _pairs(summary, "hidden", summary["cold_kept"].max()).query("method == 'content-only'")
     for level in ends.delta:
         trees.axhline(level, color=MUTED, linestyle="--", linewidth=1, label="content-only")

@@ -28,7 +28,7 @@ def columns_to_read(baseline: Predictor | None, by: str | None) -> dict[str, Any
 def splittable(
     baseline: Predictor | None, data: Source, test: RankingData | None
 ) -> tuple[Predictor | None, Source]:
-    """An array of scores becomes a column of `data`, so that it follows its rows into the splits."""
+    """An array of scores becomes a column of `data`, and so follows its rows into the splits."""
     if not isinstance(baseline, GivenScores) or baseline.column:
         return baseline, data
     if not isinstance(data, RankingData) or test is not None:
@@ -41,7 +41,9 @@ def splittable(
     return GivenScores(_COLUMN), replace(data, extra=extra)
 
 
-def baseline_scores(baseline: Predictor, data: RankingData, rows: TrainingSet, view: str) -> Measures:
+def baseline_scores(
+    baseline: Predictor, data: RankingData, rows: TrainingSet, view: str
+) -> Measures:
     """Its scores in full and with no history. The second are NaN if it cannot give them."""
     hidden = baseline.score_hidden(data, Exposure(rows.schema, rows.matrix, rows.no_history).erased)
     if hidden is None and view == "hidden":

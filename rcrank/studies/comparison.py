@@ -10,11 +10,10 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from rcrank.data.ranking_data import Mask, RankingData
-from rcrank.evaluation.any_model import AnyModel, as_predictor
-from rcrank.evaluation.scored import segments
-from rcrank.studies.baseline import baseline_scores, columns_to_read, splittable
 from rcrank.errors import InputError, check_choice, check_number
+from rcrank.evaluation.any_model import AnyModel, as_predictor
 from rcrank.evaluation.diagnostics import Diagnostics, diagnose
+from rcrank.evaluation.scored import segments
 from rcrank.evaluation.views import VIEWS
 from rcrank.files import PathLike
 from rcrank.parameters import PLAIN, stored
@@ -23,9 +22,10 @@ from rcrank.ranker import CurriculumRanker
 from rcrank.report.comparison import findings, write_comparison_report
 from rcrank.report.comparison_figures import comparison_figures
 from rcrank.studies import choice
+from rcrank.studies.baseline import baseline_scores, columns_to_read, splittable
 from rcrank.studies.candidates import Candidate, candidates
 from rcrank.studies.choice import Chooser, Entries
-from rcrank.studies.final import FinalTest, Line
+from rcrank.studies.final import FinalTest, Line, by_segment, table_lines
 from rcrank.studies.fits import Fits, Scores
 from rcrank.studies.frontier import BoostSearch
 from rcrank.studies.imputation import imputed_scores
@@ -182,7 +182,7 @@ def compare(
     tried = tried[:1] if no_cold else tried
     boostable = bool(rows.cold.features) and view == "mixed"
     base_valid, base_test = (
-        production and baseline_scores(production, part, rows, view) for part in (valid, held)
+        baseline_scores(production, one, rows, view) if production else None for one in (valid, held)
     )
     parts = {} if by is None else segments(held, by)
     chooser = Chooser(BoostSearch(choosing, boostable), budget, base_valid)
@@ -219,7 +219,7 @@ def compare(
 
         best = fits.ranker(number, boost)
         tested = [{n: fits.test_scores(n) for n in (0, *leaders)}, *on_test]
-        lines = _lines(tried, [first, *again], tested, measuring, chosen, base_test)
+        lines = table_lines(tried, [first, *again], tested, measuring, chosen, base_test)
         if imputed := not no_cold and imputed_scores(rows, fits.ranker(0).model_, measuring.matrix):
             lines.append(Line("imputation", [imputed], "reference only"))
         final_test = FinalTest(measuring, search, lines)
@@ -236,7 +236,10 @@ def compare(
         facts = source_facts(train, rows, plain.rounds, title)
         facts |= measured_facts([(measuring.evaluator, measuring.cold)])
         facts |= {"models": len(tried), "seeds": seeds, "why_none_cold": no_cold, "by": by}
-        facts |= {"validation_queries": len(choosing.evaluator.queries), "baseline": bool(production)}
+        facts |= {
+            "validation_queries": len(choosing.evaluator.queries),
+            "baseline": bool(production),
+        }
         about = {"study": "compare", "budget": budget, "view": view, "seeds": [seed, *repeats]}
         study = Comparison(
             summary,
@@ -247,56 +250,13 @@ def compare(
             verdict,
             by_method,
             choice.frontier_table(first, tried),
-            _by_segment(lines, parts, held, trainer, view) if parts else None,
+            by_segment(lines, parts, held, trainer, view) if parts else None,
             diagnose(best, held),
             facts,
         )
         if out is not None:
             study.save(out, overwrite=True, titles=titles)
     return study
-
-
-def _lines(
-    tried: Sequence[Candidate],
-    entries: Sequence[Entries],
-    scores: Sequence[Scores],
-    test: EvalSet,
-    chosen: int | None,
-    baseline: Measures | None,
-) -> list[Line]:
-    """Any baseline, plain, and each method's leader. Every seed's model has the boost that it can afford."""
-    plain = entries[0][0]
-    fits = not baseline or (plain.best is not None and plain.boost >= 0)
-    lines = [Line("plain", [one[0] for one in scores], within_budget=fits)]
-    if baseline:
-        lines.insert(0, Line("baseline", [baseline] * len(scores), within_budget=True))
-    if chosen is None or (chosen == 0 and not plain.boost):
-        place = 0 if chosen is None else -1
-        lines[place] = lines[place]._replace(chosen=True)
-    for number in sorted(scores[0]):
-        (method, setting, changes), entry = tried[number], entries[0][number]
-        boosted = [
-            test.boosted(own[number], seed[number].boost)
-            for seed, own in zip(entries, scores, strict=True)
-            if number in own
-        ]
-        about = setting, changes.get("curriculum_depth", 0), entry.boost, entry.best is not None
-        if number or entry.boost:
-            name = method if number else "plain+boost"
-            lines.append(Line(name, boosted, *about, number == chosen))
-    return lines
-
-
-def _by_segment(
-    lines: Sequence[Line], parts: dict[Any, Mask], test: RankingData, trainer: Trainer, view: str
-) -> pd.DataFrame:
-    """The chosen model's loss and gain on the test rows of each segment."""
-    pair, table = [lines[0], next(line for line in lines if line.chosen)], []
-    for label, rows in parts.items():
-        held = EvalSet(test.take(rows), trainer, ["ndcg@10"], ["overall", view])
-        final = FinalTest(held, BoostSearch(held, False), [line.take(rows) for line in pair])
-        table.append({"segment": label, "queries": len(held.evaluator.queries), **final.price(1)})
-    return pd.DataFrame(table)
 
 
 def _outcome(chosen: dict[Any, Any], enough: bool) -> str:

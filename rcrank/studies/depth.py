@@ -33,7 +33,6 @@ from rcrank.studies.inputs import (
     splits_of,
 )
 from rcrank.studies.runner import Runner, trees_to_grow
-from rcrank.studies.seeds import over_runs
 from rcrank.studies.store import Store, study_store
 from rcrank.studies.study import Study, manifest
 from rcrank.studies.theory_input import problem_from_data

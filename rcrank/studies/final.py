@@ -1,14 +1,18 @@
 """Measure on test data what was chosen on validation data. Nothing here makes a choice."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from rcrank.data.ranking_data import Floats, Mask
+from rcrank.data.ranking_data import Floats, Mask, RankingData
 from rcrank.evaluation.intervals import holm
 from rcrank.evaluation.summary import summarize
+from rcrank.studies.candidates import Candidate
+from rcrank.studies.choice import Entries
+from rcrank.studies.fits import Scores
+from rcrank.training import Trainer
 from rcrank.studies.frontier import NO_BOOST, BoostSearch
 from rcrank.studies.inputs import EvalSet, per_query_table
 from rcrank.studies.store import Measures
@@ -52,7 +56,9 @@ class FinalTest:
 
         def values(some: Sequence[Line], seed: int) -> Floats:
             own = [line.scores[seed] for line in some]
-            found = np.array([evaluator.per_query(s["full"], np.nan_to_num(s["hidden"])) for s in own])
+            found = np.array(
+                [evaluator.per_query(s["full"], np.nan_to_num(s["hidden"])) for s in own]
+            )
             found[[np.isnan(s["hidden"][0]) for s in own], evaluator.views.index("hidden")] = np.nan
             return found
 
@@ -97,7 +103,7 @@ class FinalTest:
         scale = pd.DataFrame(base[:, 0]).mean(axis=1).to_numpy()[:, None]
         with np.errstate(divide="ignore", invalid="ignore"):
             changes = {"loss": (base - own)[:, 0] / scale, "gain": (own - base)[:, 1]}
-        price = {}
+        price: dict[str, float] = {}
         for name, values in changes.items():
             mean, low, high, *_ = self._search.bootstrap.estimate(values[0])
             if len(values) < self._seeds:
@@ -107,3 +113,48 @@ class FinalTest:
                 low, high = np.minimum(low, repeats.low), np.maximum(high, repeats.high)
             price |= {name: float(mean), f"{name}_low": float(low), f"{name}_high": float(high)}
         return price
+
+
+def table_lines(
+    tried: Sequence[Candidate],
+    entries: Sequence[Entries],
+    scores: Sequence[Scores],
+    test: EvalSet,
+    chosen: int | None,
+    baseline: Measures | None,
+) -> list[Line]:
+    """Any baseline, plain, and each method's leader, with the boost that each seed can afford."""
+    plain = entries[0][0]
+    fits = not baseline or (plain.best is not None and plain.boost >= 0)
+    lines = [Line("plain", [one[0] for one in scores], within_budget=fits)]
+    if baseline:
+        lines.insert(0, Line("baseline", [baseline] * len(scores), within_budget=True))
+    if chosen is None or (chosen == 0 and not plain.boost):
+        place = 0 if chosen is None else -1
+        lines[place] = lines[place]._replace(chosen=True)
+    for number in sorted(scores[0]):
+        (method, setting, changes), entry = tried[number], entries[0][number]
+        boosted = [
+            test.boosted(own[number], seed[number].boost)
+            for seed, own in zip(entries, scores, strict=True)
+            if number in own
+        ]
+        about = setting, changes.get("curriculum_depth", 0), entry.boost, entry.best is not None
+        if number or entry.boost:
+            name = method if number else "plain+boost"
+            lines.append(Line(name, boosted, *about, number == chosen))
+    return lines
+
+
+def by_segment(
+    lines: Sequence[Line], parts: dict[Any, Mask], test: RankingData, trainer: Trainer, view: str
+) -> pd.DataFrame:
+    """The chosen model's loss and gain on the test rows of each segment."""
+    pair, table = [lines[0], next(line for line in lines if line.chosen)], []
+    for label, rows in parts.items():
+        held = EvalSet(test.take(rows), trainer, ["ndcg@10"], ["overall", view])
+        final = FinalTest(held, BoostSearch(held, False), [line.take(rows) for line in pair])
+        table.append({"segment": label, "queries": len(held.evaluator.queries), **final.price(1)})
+    return pd.DataFrame(table)
+
+

@@ -29,7 +29,7 @@ class Frontier(NamedTuple):
     view: Floats
 
     def point(self, index: int | np.integer) -> "Frontier":
-        return Frontier(self.boosts[[index]], self.overall[[index]], self.view[[index]])
+        return Frontier(*(part[[int(index)]] for part in self))
 
     @property
     def unboosted(self) -> "Frontier":

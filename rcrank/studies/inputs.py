@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property, partial
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -30,8 +30,8 @@ from rcrank.ranker import CurriculumRanker
 from rcrank.studies.store import Measures
 from rcrank.training import Trainer, TrainingSet, fingerprint
 
-Data = RankingData | PathLike | pd.DataFrame
-Source = Data | Split | Sequence[Split]
+Data: TypeAlias = RankingData | PathLike | pd.DataFrame
+Source: TypeAlias = Data | Split | Sequence[Split]
 
 _OWN_SPLITS = "This data comes with its own splits, so leave the test data out."
 
@@ -78,11 +78,7 @@ def loaded(
 
 
 def splits_of(
-    source: Source,
-    test: Data | None,
-    folds: int | None,
-    seed: int,
-    validation: bool
+    source: Source, test: Data | None, folds: int | None, seed: int, validation: bool
 ) -> Sequence[Split]:
     """The user's own splits if they gave any, or else new ones."""
     if test is not None and folds is not None:
@@ -114,7 +110,8 @@ def joined(parts: Sequence[RankingData]) -> RankingData:
         [first, *(Schema.of(first).select(one.X) for one in parts[1:])], ignore_index=True
     )
     X = X.astype(dict.fromkeys(first.select_dtypes("category"), "category"))
-    return replace(parts[0], X=X, extra=None, **columns | {"qid": np.concatenate(codes)})
+    columns["qid"] = np.concatenate(codes)
+    return replace(parts[0], X=X, extra=None, **columns)
 
 
 class EvalSet:
@@ -148,13 +145,13 @@ class EvalSet:
 
     def boosted(self, scores: Measures, boost: float) -> Measures:
         """The scores that the same model gives with this `cold_boost`."""
-        cold = {"full": self.cold.rows, "hidden": self._cold_when_hidden}
+        cold: Measures = {"full": self.cold.rows, "hidden": self._cold_when_hidden}
         return {name: scores[name] + boost * rows for name, rows in cold.items()}
 
     @cached_property
     def _cold_when_hidden(self) -> Floats:
         model = self._untrained
-        return score_hidden(lambda rows, **_: model.cold.holds(rows), self.matrix, model.no_history)
+        return score_hidden(lambda rows, **_: 1.0 * model.cold.holds(rows), self.matrix, model.no_history)
 
 
 def per_query_table(

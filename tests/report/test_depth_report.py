@@ -1,6 +1,9 @@
+from itertools import combinations
+
 import numpy as np
 import pandas as pd
 import pytest
+from matplotlib.text import Text
 
 from rcrank.evaluation.summary import summarize
 from rcrank.report.depth import findings, write_depth_report
@@ -44,6 +47,7 @@ def summary_of(overall=(0, 0, 0, 0), cold=(0, 0, 0, 0), queries=90):
         ({"overall": [0, 0, -0.05, -0.1]}, "clearly falls at depths 20 and 40 (content-only)"),
         ({"cold": [0, -0.05, 0, 0]}, "No depth clearly raised cold NDCG@3"),
         ({"cold": [0, 0.3, 0.3, 0.3], "queries": 3}, "With 3 queries, there is too little"),
+        ({"cold": [0, 0.3, 0.3, 0.3], "queries": 12}, "too few queries, or users"),
         ({"cold": [np.nan] * 4}, "No query has a relevant cold row"),
     ],
 )
@@ -59,6 +63,16 @@ def test_figures_draw_the_summary():
     np.testing.assert_allclose(curve, [[0, 0.5], [10, 0.53], [20, 0.55], [40, 0.54]])
     ringed = figures["tradeoff"].axes[0].lines[-1].get_xydata()
     np.testing.assert_allclose(ringed, [[0.5, 0.5], [0.49, 0.53], [0.48, 0.55]])
+
+
+def test_close_points_get_labels_that_are_apart_and_tied_to_them():
+    summary = summary_of(overall=[0, -0.0002, -0.0004, -0.1], cold=[0, 0.0001, 0, 0.04])
+    figure = depth_figures(summary, None, FACTS)["tradeoff"]
+    figure.draw_without_rendering()
+    labels = figure.axes[0].texts
+    assert len(labels) == 4 and all(label.arrow_patch for label in labels)
+    boxes = [Text.get_window_extent(label) for label in labels]
+    assert not any(one.overlaps(other) for one, other in combinations(boxes, 2))
 
 
 def test_the_page_handles_empty_cold_views(tmp_path):

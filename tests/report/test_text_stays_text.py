@@ -65,6 +65,14 @@ def test_page_escapes_everything_and_needs_no_other_file(tmp_path):
     assert text in texts_of(io.BytesIO(b64decode(tags["img"]["src"].split(",")[1])))
 
 
+def test_latex_tables_run_no_command_of_the_user(tmp_path):
+    frame = pd.DataFrame({"a_b": ["\\input{x} & 5%\n−1 to 2"]})
+    write_page(tmp_path, "", [], [Section("", [Table(frame, "$1")])])
+    text = (tmp_path / "tables.tex").read_text(encoding="utf-8")
+    assert r"\shortstack[l]{\textbackslash{}input\{x\} \& 5\% \\ \tiny $-$1 to 2}" in text
+    assert r"a\_b" in text and r"\caption{\$1}" in text
+
+
 @pytest.mark.parametrize("rounds", [[], [5, 10]])
 def test_group_figure_says_what_distinguishes_each_group(tmp_path, rounds):
     groups = pd.DataFrame({"group": range(12), "items": 3, "rows": 9, "description": ODD * 3})

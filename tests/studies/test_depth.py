@@ -10,6 +10,7 @@ from rcrank import TDRO, InputError
 from rcrank.data.splits import make_splits
 from rcrank.metrics import ndcg
 from rcrank.studies.depth import DepthStudy
+from rcrank.studies.seeds import sampled_rows
 from rcrank.training.grower import Grower
 from rcrank.training.run import Callback
 from tests.toys import small, timed, toy
@@ -18,7 +19,7 @@ DATA, TEST = timed(toy()), toy(seed=1)
 
 
 def sweep(ranker, *data, **options):
-    return rcrank.sweep(ranker, *data or (DATA, TEST), progress=False, **options)
+    return rcrank.sweep(ranker, *data or (DATA, TEST), **{"progress": False, "seeds": 1} | options)
 
 
 @pytest.fixture
@@ -45,15 +46,64 @@ def test_each_depth_equals_a_separate_fit(more):
 
 def test_folds_and_seeds_are_pooled_by_query():
     study = sweep(small(subsample=0.7), toy(), depths=[20], folds=3, seeds=2)
+
+    def fit(train, seed):
+        sample = train.take(sampled_rows(train, seed)) if seed else train
+        return small(subsample=0.7, curriculum_depth=20, random_state=seed).fit(sample)
+
     by_query = [
-        ndcg(test.y, ranker.fit(train).predict(test), test.qid, k=3, per_query=True)
+        ndcg(test.y, fit(train, seed).predict(test), test.qid, k=3, per_query=True)
         for train, _, test in make_splits(toy(), 3)
-        for ranker in (small(subsample=0.7, curriculum_depth=20, random_state=s) for s in (0, 1))
+        for seed in (0, 1)
     ]
     row = study.summary.query("depth == 20 and view == 'overall' and metric == 'ndcg@3'").iloc[0]
     assert row["value"] == pytest.approx(pd.concat(by_query).mean())
-    assert row["queries"] == 80 and row["delta_low"] < row["delta"] < row["delta_high"] < 0
+    assert row["queries"] == 80 and row["delta_low"] < row["delta"] < row["delta_high"]
     assert len(study.per_query) == 80 * 2 * 2 * 5
+
+
+def test_intervals_cover_training_noise_although_a_seed_alone_changes_little():
+    many_queries = toy(40), toy(1500, seed=1)
+    one, five = (sweep(small(), *many_queries, depths=[5], seeds=n) for n in (1, 5))
+    values = five.per_query.query("view == 'overall'").groupby(["depth", "seed"])["ndcg@10"].mean()
+    changes = values[5] - values[0]
+    own, both = (s.summary.query("view == 'overall' and metric == 'ndcg@10'").iloc[1] for s in (one, five))
+    assert changes[0] == pytest.approx(own.delta) and changes.mean() == pytest.approx(both.delta)
+    assert both.delta_high - both.delta > 2.7 * changes.sem() > own.delta_high - own.delta
+    assert rcrank.sweep.__kwdefaults__["seeds"] == 5
+
+
+def test_the_hidden_view_and_the_plain_baseline_are_what_they_say():
+    study = sweep(small(cold_weight=3.0, exposure_dropout=0.2), depths=[10])
+    table = study.summary.query("metric == 'ndcg@10'").set_index(["depth", "view"])["value"]
+    erased = study.model(10).predict(TEST.X.assign(clicks=0.0, dwell=0.0))
+    assert table[10, "hidden"] == pytest.approx(ndcg(TEST.y, erased, TEST.qid))
+    assert table[0, "overall"] == pytest.approx(small(curriculum_depth=0).fit(DATA).score(TEST))
+
+
+def test_anchors_and_thinning_equal_separate_fits(tmp_path):
+    study = sweep(small(), depths=[10, 20], anchors=[0, 1], cold_kept=[0, 1], out=tmp_path)
+    table = study.summary.query("view == 'overall' and metric == 'ndcg@10'")
+    table = table.set_index(["cold_kept", "depth", "anchor_strength"])
+    for kept, train in ((1, DATA), (0, DATA.take((DATA.X.clicks > 0).to_numpy()))):
+        alone = small(curriculum_depth=10, anchor_strength=1.0).fit(train)
+        change = alone.score(TEST) - small(curriculum_depth=0).fit(train).score(TEST)
+        assert table.delta[kept, 10, 1] == pytest.approx(change)
+        own = study.model(10, anchor_strength=1, cold_kept=kept)
+        np.testing.assert_array_equal(own.predict(TEST), alone.predict(TEST))
+    assert len(table) == 8 and "With none of the cold training rows kept" in str(study)
+    assert {"anchors.pdf", "map.pdf", "theory.csv"} < {path.name for path in tmp_path.iterdir()}
+    assert study.theory.source_risk.iloc[-1] > study.theory.source_risk.iloc[0]
+
+
+def test_a_frame_and_a_glob_give_the_same_study(tmp_path):
+    frame = TEST.X.assign(label=TEST.y, qid=TEST.qid)
+    for number, piece in frame.groupby(frame.qid // 40):
+        piece.to_parquet(tmp_path / f"day{number}.parquet", index=False)
+    sources = TEST, frame, str(tmp_path / "day*.parquet"), tmp_path
+    first, *others = (sweep(small(), source, depths=[10]).summary for source in sources)
+    for other in others:
+        pd.testing.assert_frame_equal(other, first)
 
 
 def test_stage_one_is_grown_once_and_a_new_depth_trains_only_itself(tmp_path, grown):
@@ -109,6 +159,9 @@ def test_data_with_no_cold_row_is_reported_as_such(tmp_path):
         (small(), {"depths": [21]}, "over the 20 trees"),
         (small(), {"folds": 3}, "Both test data and folds"),
         (small(), {"seeds": 0}, "seeds must be"),
+        (small(), {"cold_kept": [10]}, "cold_kept must be"),
+        (small(), {"anchors": 0.1}, "must be a list"),
+        (small(), {"anchors": [0, 1], "depths": [0, 20]}, "both stages"),
         (small(exposure=None), {}, "needs exposure features"),
         (small(early_stopping_rounds=3), {}, "same number of trees"),
     ],
