@@ -9,7 +9,6 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from rcrank.data.ranking_data import Mask, RankingData
 from rcrank.errors import InputError, check_choice, check_number
 from rcrank.evaluation.any_model import AnyModel, as_predictor
 from rcrank.evaluation.diagnostics import Diagnostics, diagnose
@@ -23,10 +22,10 @@ from rcrank.report.comparison import findings, write_comparison_report
 from rcrank.report.comparison_figures import comparison_figures
 from rcrank.studies import choice
 from rcrank.studies.baseline import baseline_scores, columns_to_read, splittable
-from rcrank.studies.candidates import Candidate, candidates
-from rcrank.studies.choice import Chooser, Entries
+from rcrank.studies.candidates import candidates
+from rcrank.studies.choice import Chooser
 from rcrank.studies.final import FinalTest, Line, by_segment, table_lines
-from rcrank.studies.fits import Fits, Scores
+from rcrank.studies.fits import Fits
 from rcrank.studies.frontier import BoostSearch
 from rcrank.studies.imputation import imputed_scores
 from rcrank.studies.inputs import (
@@ -41,7 +40,7 @@ from rcrank.studies.inputs import (
     splits_of,
 )
 from rcrank.studies.runner import Runner, trees_to_grow
-from rcrank.studies.store import Measures, study_store
+from rcrank.studies.store import study_store
 from rcrank.studies.study import Study, manifest
 from rcrank.training import Trainer, fingerprint
 
@@ -182,7 +181,8 @@ def compare(
     tried = tried[:1] if no_cold else tried
     boostable = bool(rows.cold.features) and view == "mixed"
     base_valid, base_test = (
-        baseline_scores(production, one, rows, view) if production else None for one in (valid, held)
+        baseline_scores(production, one, rows, view) if production else None
+        for one in (valid, held)
     )
     parts = {} if by is None else segments(held, by)
     chooser = Chooser(BoostSearch(choosing, boostable), budget, base_valid)

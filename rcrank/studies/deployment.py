@@ -53,7 +53,7 @@ def deploy(policy: CurriculumRanker, world: World, schedule: Schedule) -> Outcom
     ranker, discovery, weekly = clone(policy), _Discovery(world), []
     for week in range(world.market.weeks):
         if week % schedule.retrain_every == 0:
-            ranker.fit(joined(log))
+            ranker.fit(joined(list(log)))
         searches = world.traffic(week)
         past = history[searches.slot]
         scores = ranker.predict(world.rows(searches, past)).reshape(searches.slot.shape)

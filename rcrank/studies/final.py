@@ -12,10 +12,10 @@ from rcrank.evaluation.summary import summarize
 from rcrank.studies.candidates import Candidate
 from rcrank.studies.choice import Entries
 from rcrank.studies.fits import Scores
-from rcrank.training import Trainer
 from rcrank.studies.frontier import NO_BOOST, BoostSearch
 from rcrank.studies.inputs import EvalSet, per_query_table
 from rcrank.studies.store import Measures
+from rcrank.training import Trainer
 
 _NO_RIVALS = ("baseline", "plain", "plain+boost")
 
@@ -156,5 +156,3 @@ def by_segment(
         final = FinalTest(held, BoostSearch(held, False), [line.take(rows) for line in pair])
         table.append({"segment": label, "queries": len(held.evaluator.queries), **final.price(1)})
     return pd.DataFrame(table)
-
-

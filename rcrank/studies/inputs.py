@@ -151,7 +151,9 @@ class EvalSet:
     @cached_property
     def _cold_when_hidden(self) -> Floats:
         model = self._untrained
-        return score_hidden(lambda rows, **_: 1.0 * model.cold.holds(rows), self.matrix, model.no_history)
+        return score_hidden(
+            lambda rows, **_: 1.0 * model.cold.holds(rows), self.matrix, model.no_history
+        )
 
 
 def per_query_table(

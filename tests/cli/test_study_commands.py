@@ -27,7 +27,18 @@ def test_sweep_uses_the_five_official_folds_of_a_zip(cli, tmp_path):
             texts = {"train": "".join(turned[:3]), "vali": turned[3], "test": turned[4]}
             for name, text in texts.items():
                 archive.writestr(f"Fold{fold + 1}/{name}.txt", text)
-    options = ["--preset", "mslr", "--trees", 6, "--depths", "0,3,1.0", "--out", tmp_path / "out", "--seeds", 1]
+    options = [
+        "--preset",
+        "mslr",
+        "--trees",
+        6,
+        "--depths",
+        "0,3,1.0",
+        "--out",
+        tmp_path / "out",
+        "--seeds",
+        1,
+    ]
     assert cli("sweep", tmp_path / "MSLR-WEB10K.zip", *options).code == 0
     tested = pd.read_parquet(tmp_path / "out" / "per_query.parquet").groupby("fold").qid.min()
     assert tested.tolist() == [400, 0, 100, 200, 300]

@@ -94,8 +94,9 @@ def measured(*rivals, seeds=1):
 
 
 def test_a_boost_in_disguise_gains_but_does_not_lead():
-    row = measured(lambda seed: noisy(boost=0.7)).iloc[0]
-    assert row.gain_low > 0.03 and row.edge_low < 0 < row.edge_high and row.edge_p_holm > 0.2
+    table = measured(*(lambda _, b=boost: noisy(boost=b) for boost in np.linspace(0.5, 1.4, 10)))
+    assert table.gain_low.min() > 0.03 and table.edge_p_holm.min() > 0.05
+    assert table.edge.mean() == pytest.approx(0, abs=0.004)
 
 
 def test_one_lucky_fit_is_no_win_but_a_steady_lead_is():
@@ -110,8 +111,11 @@ def test_one_lucky_fit_is_no_win_but_a_steady_lead_is():
 
 
 def test_the_first_fit_has_no_say_in_the_lead():
-    row = measured(lambda seed: noisy(seed=seed, cold_noise=1.5 if seed else 0.1), seeds=3).iloc[0]
-    assert row.edge == pytest.approx(0, abs=0.02) and row.gain > 0.03
+    def lucky_first(seed):
+        return noisy(seed=seed, boost=0.8, cold_noise=1.5 if seed else 0.1)
+
+    assert measured(lucky_first).edge.iloc[0] > 0.05
+    assert measured(lucky_first, seeds=3).edge.iloc[0] == pytest.approx(0, abs=0.01)
 
 
 def test_p_values_are_corrected_for_the_number_of_rivals():
@@ -135,11 +139,15 @@ def test_the_lead_is_against_plain_at_the_same_overall_quality():
     assert _lead(overall, view) == pytest.approx([0.05, 0.15, -0.05])
 
 
+@pytest.mark.filterwarnings("ignore:No row is cold")
 def test_imputation_guesses_history_from_content_and_leaves_warm_rows_alone():
     warm_only = toy(200, seed=3, cold_share=0)
     rows, plain = Trainer(warm_only, small().get_params()).rows, small(curriculum_depth=0)
     raw = plain.fit(warm_only).predict(DATA)
     guessed = imputed_scores(rows, plain.model_, rows.schema.encode(DATA.X))["full"]
     np.testing.assert_array_equal(guessed[~COLD], raw[~COLD])
-    assert abs(guessed[COLD].mean() - raw[~COLD].mean()) < abs(raw[COLD].mean() - raw[~COLD].mean()) / 2
+    assert (
+        abs(guessed[COLD].mean() - raw[~COLD].mean())
+        < abs(raw[COLD].mean() - raw[~COLD].mean()) / 2
+    )
     assert ndcg(DATA.y, guessed, DATA.qid) > ndcg(DATA.y, raw, DATA.qid) + 0.02

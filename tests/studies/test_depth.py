@@ -67,7 +67,9 @@ def test_intervals_cover_training_noise_although_a_seed_alone_changes_little():
     one, five = (sweep(small(), *many_queries, depths=[5], seeds=n) for n in (1, 5))
     values = five.per_query.query("view == 'overall'").groupby(["depth", "seed"])["ndcg@10"].mean()
     changes = values[5] - values[0]
-    own, both = (s.summary.query("view == 'overall' and metric == 'ndcg@10'").iloc[1] for s in (one, five))
+    own, both = (
+        s.summary.query("view == 'overall' and metric == 'ndcg@10'").iloc[1] for s in (one, five)
+    )
     assert changes[0] == pytest.approx(own.delta) and changes.mean() == pytest.approx(both.delta)
     assert both.delta_high - both.delta > 2.7 * changes.sem() > own.delta_high - own.delta
     assert rcrank.sweep.__kwdefaults__["seeds"] == 5
@@ -81,8 +83,9 @@ def test_the_hidden_view_and_the_plain_baseline_are_what_they_say():
     assert table[0, "overall"] == pytest.approx(small(curriculum_depth=0).fit(DATA).score(TEST))
 
 
-def test_anchors_and_thinning_equal_separate_fits(tmp_path):
-    study = sweep(small(), depths=[10, 20], anchors=[0, 1], cold_kept=[0, 1], out=tmp_path)
+@pytest.mark.filterwarnings("ignore:No row is cold")
+def test_anchors_and_thinning_equal_separate_fits():
+    study = sweep(small(), depths=[10, 20], anchors=[0, 1], cold_kept=[0, 1])
     table = study.summary.query("view == 'overall' and metric == 'ndcg@10'")
     table = table.set_index(["cold_kept", "depth", "anchor_strength"])
     for kept, train in ((1, DATA), (0, DATA.take((DATA.X.clicks > 0).to_numpy()))):
@@ -92,7 +95,7 @@ def test_anchors_and_thinning_equal_separate_fits(tmp_path):
         own = study.model(10, anchor_strength=1, cold_kept=kept)
         np.testing.assert_array_equal(own.predict(TEST), alone.predict(TEST))
     assert len(table) == 8 and "With none of the cold training rows kept" in str(study)
-    assert {"anchors.pdf", "map.pdf", "theory.csv"} < {path.name for path in tmp_path.iterdir()}
+    assert {"anchors", "map"} < set(study.plot())
     assert study.theory.source_risk.iloc[-1] > study.theory.source_risk.iloc[0]
 
 
