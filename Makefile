@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint wheel-check benchmark
+.PHONY: demo test test-solr test-text test-lowest lint docs wheel-check benchmark
 
 # `make demo MSLR=file` runs the depth study on a file of MSLR rows instead of the simulator.
 demo: .venv/.runtime
@@ -15,10 +15,26 @@ endif
 test: .venv/.development
 	$(BIN)/pytest -q -n auto --maxprocesses 4
 
+test-solr: .venv/.development
+	bash .ci/with-solr $(BIN)/pytest -q tests/model/test_solr_server.py
+
+# Installs PyTorch, and downloads all-MiniLM-L6-v2.
+test-text: .venv/.development
+	$(BIN)/pip install --quiet --requirement requirements-text.txt --constraint requirements-dev.txt
+	$(BIN)/pytest -q -m text
+
+test-lowest: .venv/.development
+	bash .ci/test-lowest $(BIN)/python
+
+docs: .venv/.development
+	$(BIN)/pdoc --docformat numpy --no-show-source --output-directory out/reference \
+		rcrank rcrank.metrics rcrank.studies.feedback rcrank.data.marketplace theory
+
 lint: .venv/.development
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports
 
 wheel-check: .venv/.development
 	bash .ci/check-wheel $(BIN)/python

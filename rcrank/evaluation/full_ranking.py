@@ -1,21 +1,32 @@
 """The TDRO paper's protocol: rank the whole catalogue for each user, a block of users at a time."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any
+from itertools import pairwise
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from rcrank.data.ranking_data import Floats, Ints, Mask
+from rcrank.data.ranking_data import Floats, Ints
 from rcrank.errors import InputError, check_choice, check_number
 from rcrank.evaluation.fitted import Fitted, fitted
 from rcrank.evaluation.intervals import Bootstrap
-from rcrank.logs.affinity import Tastes
-from rcrank.logs.catalogue import LISTED
+from rcrank.files import PathLike
+from rcrank.logs.affinity import AFFINITY_MEMORY
+from rcrank.logs.candidates import Retriever
+from rcrank.logs.folds import TEST, VALID, evaluation_fold
 from rcrank.logs.history import History
+from rcrank.logs.lists import USERS_AT_ONCE, own_items, relevant_items
+from rcrank.logs.sequences import latest
+from rcrank.logs.signals.products import Matrix
+from rcrank.logs.snapshot import Snapshot
 from rcrank.logs.storage import load_history
 from rcrank.progress import progress_bar
+
+if TYPE_CHECKING:
+    from rcrank.logs.prepare import Prepared
+    from rcrank.ranker import CurriculumRanker
 
 ITEM_SETS = ("all", "warm", "cold")
 SHIFT_GROUPS = ("users, low shift", "users, medium shift", "users, high shift")
@@ -25,57 +36,63 @@ _ROWS_AT_ONCE = 200_000
 
 
 def full_ranking(
-    ranker: Any,
-    prepared: Any,
+    ranker: "CurriculumRanker | Fitted | str",
+    prepared: "Prepared | PathLike",
     part: str = "test",
     k: int = 20,
     users: int | None = None,
     progress: bool = False,
 ) -> pd.DataFrame:
-    """Recall@k and NDCG@k over all, warm and cold items, and by user and item group.
+    """Measure a ranker on the whole catalogue, with the candidates that `Recommender` would serve.
 
-    `prepared` is what `prepare` returned, or its folder. `ranker` may be "popularity". `users`
-    limits the work to a seeded sample. The table has slice, metric, value, low, high and users.
+    Parameters
+    ----------
+    ranker : CurriculumRanker or "popularity"
+    prepared : Prepared or path
+        What `prepare` made from an event log, or its folder.
+    part : "test" or "valid"
+    k : int
+    users : int, optional
+        Limits the work to a seeded sample of users.
+    progress : bool
+
+    Returns
+    -------
+    DataFrame
+        Recall@k and NDCG@k over all, warm and cold items, and by user and item group. Its columns
+        are slice, metric, value, low, high and users. A positive that was not retrieved is a miss.
+
+    Examples
+    --------
+    >>> import rcrank
+    >>> from rcrank.data.marketplace import simulate_events
+    >>> prepared = rcrank.prepare(*simulate_events(1500))
+    >>> full_ranking("popularity", prepared).loc[0, ["slice", "metric"]].tolist()
+    ['all', 'recall@20']
     """
     protocol = Protocol(prepared, part, k, users)
-    table = protocol.summarize(protocol.measure(ranker, progress=progress))
-    table.attrs = {"cold_rule": "its item is absent from training"}
-    return table
+    return protocol.summarize(protocol.measure(ranker, progress=progress))
 
 
 class Protocol:
     """Features are frozen at the end of training, and an item with no event by then is cold.
 
     A user's relevant items are their positives in `part`. Items that they had before it are
-    not ranked. With `cold_only`, only cold items are ranked, which is much less work.
+    not ranked.
     """
 
     def __init__(
-        self,
-        prepared: Any,
-        part: str = "test",
-        k: int = 20,
-        users: int | None = None,
-        cold_only: bool = False,
+        self, prepared: Any, part: str = "test", k: int = 20, users: int | None = None
     ) -> None:
         check_choice("part", part, ("valid", "test"))
         check_number("k", k, 1, whole=True)
-        history: History = getattr(prepared, "history", None) or load_history(prepared)
-        self._history, self.k, log = history, k, history.log
-        self._frozen, second = history.recipe.split_times
-        start, stop = (self._frozen, second) if part == "valid" else (second, log.time[-1] + 1)
-        cold = log.first_event >= self._frozen
-        listed = (log.first_event < stop) | ~(history.catalogue[LISTED].to_numpy() >= stop)
-        self._items = np.flatnonzero(listed & (cold | (not cold_only)))
-        self._cold = cold[self._items]
-
-        def pairs(events: Mask) -> sparse.csr_array:
-            places = log.user[events], log.item[events]
-            shape = len(log.users), len(log.items)
-            return sparse.csr_array((np.ones(events.sum(), bool), places), shape)[:, self._items]
-
-        past = pairs(log.time < start)
-        relevant = pairs(log.positive & (log.time >= start) & (log.time < stop)) > past
+        history = getattr(prepared, "history", None) or load_history(prepared)
+        if not isinstance(history, History):
+            raise InputError("Full ranking needs an event log. Evaluate these lists as they are.")
+        fold = evaluation_fold(history, VALID if part == "valid" else TEST)
+        self._snapshot, self.k = Snapshot(history, fold.past, fold.now), k
+        relevant, self._pool = relevant_items(history, fold) > 0, fold.pool
+        self._cold = np.bincount(history.log.item[fold.past], minlength=len(fold.pool)) == 0
         self.users = np.flatnonzero(relevant.sum(axis=1))
         if not len(self.users):
             raise InputError(f"No user has a new item in the {part} part. Check the split times.")
@@ -83,7 +100,7 @@ class Protocol:
             check_number("users", users, 1, whole=True)
             self.users = np.sort(np.random.default_rng(0).permutation(self.users)[:users])
         self._popularity = _quantiles(-relevant.sum(axis=0), len(POPULARITY_GROUPS), weighed=True)
-        self._past, self._relevant = past[self.users], relevant[self.users]
+        self._past, self._relevant = own_items(history, fold)[self.users], relevant[self.users]
 
     def measure(self, ranker: Any, progress: bool = False) -> Floats:
         """Values of shape (slices, 2, users): recall, then NDCG; NaN where a user has no say."""
@@ -91,7 +108,7 @@ class Protocol:
         sets = np.ones(len(self._cold), bool), ~self._cold, self._cold
         with progress_bar("Ranking", len(self.users), show=progress) as advance:
             for place, scores in enumerate(self._scores(ranker)):
-                unseen = np.ones(len(scores), bool)
+                unseen = scores > -np.inf
                 unseen[_row(self._past, place)] = False
                 relevant = _row(self._relevant, place)
                 for number, members in enumerate(sets):
@@ -124,30 +141,38 @@ class Protocol:
         return pd.concat([table, worst.assign(slice="items, worst group")], ignore_index=True)
 
     def _scores(self, ranker: Any) -> Iterator[Floats]:
-        """Each user's score for each item."""
-        history, items = self._history, self._items
-        shared = history.item_columns(items, np.full(len(items), self._frozen))
+        """Each user's score for each item; minus infinity where it is no candidate."""
+        snapshot, nothing = self._snapshot, np.full(len(self._pool), -np.inf)
         if isinstance(ranker, str):
             check_choice("A ranker given by name", ranker, ["popularity"])
-            yield from (shared["item_events"] for _ in self.users)
+            yield from (np.where(self._pool, snapshot.counts, nothing) for _ in self.users)
             return
-        own: Fitted = fitted(ranker)
-        names = own.model.schema.names
-        first = history.rows(self.users[:1], np.array([self._frozen]), items[None])
-        step = min(len(self.users), max(1, _ROWS_AT_ONCE // len(items)))
-        # The item's own features are laid down once; each block rewrites only the user's.
-        matrix = np.tile(own.model.schema.encode(first).T, step).T
-        for users in np.split(self.users, range(step, len(self.users), step)):
-            block, times = matrix[: len(users) * len(items)], np.full(len(users), self._frozen)
-            candidates = np.tile(items, (len(users), 1))
-            for name, column in history.user_columns(users, times, candidates).items():
-                if name in names:
-                    block[:, names.index(name)] = column
-            yield from own.model.score(block, threads=own.threads).reshape(len(users), -1)
+        own = fitted(ranker)
+        for users, lists in self._candidates():
+            X = snapshot.rows(users, lists)[0]
+            scores = own.model.score(own.model.schema.encode(X), threads=own.threads)
+            for start, stop in pairwise(lists.indptr):
+                row = nothing.copy()
+                row[lists.indices[start:stop]] = scores[start:stop]
+                yield row
+
+    def _candidates(self) -> Iterator[tuple[Ints, Matrix]]:
+        """Blocks of users with their lists. A history of format 1 has no retrieval: all items."""
+        snapshot = self._snapshot
+        retriever = snapshot.recipe.signals and Retriever(snapshot, self._pool)
+        step = USERS_AT_ONCE if retriever else max(1, _ROWS_AT_ONCE // len(self._pool))
+        for start in range(0, len(self.users), step):
+            users, past = self.users[start : start + step], self._past[start : start + step]
+            if retriever:
+                tastes = snapshot.signals.tastes(snapshot.sequences[users])
+                yield users, retriever.lists(tastes, past, self.k)
+            else:
+                yield users, Matrix(np.tile(self._pool, (len(users), 1)))
 
     def _credit(self, ranked: Floats, relevant: Floats) -> Floats:
         """Each relevant item's chance of a top place, and its mean discount, over tied orders."""
-        k = min(self.k, len(ranked))
+        if not (k := min(self.k, len(ranked))):
+            return np.zeros((2, len(relevant)))
         top = np.sort(ranked[ranked >= np.partition(ranked, -k)[-k]])
         above, through = (len(top) - np.searchsorted(top, relevant, s) for s in ("right", "left"))
         first, last = np.minimum(above, k), np.minimum(through, k)
@@ -155,14 +180,13 @@ class Protocol:
         return np.array([last - first, ideal[last] - ideal[first]]) / np.maximum(through - above, 1)
 
     def _normalized(self, credit: Floats) -> tuple[float, float]:
-        return credit[0].mean(), credit[1].sum() / _summed_discounts(min(self.k, len(credit[0])))[
-            -1
-        ]
+        ideal = _summed_discounts(min(self.k, len(credit[0])))[-1]
+        return credit[0].mean(), credit[1].sum() / ideal
 
     def _shift_groups(self) -> Ints:
         """Thirds of users by how far their items' mean content moved since training; else -1."""
-        history = self._history
-        before = Tastes(history.log, self.users, np.full(len(self.users), self._frozen)).chosen
+        history = self._snapshot.history
+        before = latest(self._snapshot.sequences[self.users], AFFINITY_MEMORY)
         after = self._relevant.astype(float)
         before, after = (
             sparse.diags_array(1 / np.maximum(rows.sum(axis=1), 1)) @ rows
@@ -177,7 +201,7 @@ class Protocol:
                 for name in content.numbers
             ]
             for vectors in parts if content.vectors is None else [*parts, content.vectors]:
-                distance += (before @ vectors - after @ vectors[self._items]).power(2).sum(axis=1)
+                distance += (before @ vectors - after @ vectors).power(2).sum(axis=1)
         groups, known = np.full(len(distance), -1), (before.sum(axis=1) > 0) & distance.any()
         groups[known] = _quantiles(distance[known], len(SHIFT_GROUPS))
         return groups

@@ -1,60 +1,50 @@
 """How much an item is like those that a user chose before."""
 
 import numpy as np
-from numba import njit
-from scipy import sparse
 
 from rcrank.data.ranking_data import Floats, Ints
-from rcrank.logs.log import Log
+from rcrank.kernels import kernel
+from rcrank.logs.signals.products import Matrix, row_of_entries
+from rcrank.threads import map_ranges
 
-# A taste is that of the latest positives. The cap also bounds what one bot can cost.
-MEMORY = 100
-
-
-class Tastes:
-    """The latest positives of some users, each strictly before a time of their own."""
-
-    def __init__(self, log: Log, users: Ints, times: Floats) -> None:
-        lines = log.positives_by_user
-        stop = lines.place(users, log.before(times))
-        self.total = stop - lines.place(users, 0)
-        sizes = np.minimum(self.total, MEMORY)
-        starts = np.concatenate([[0], np.cumsum(sizes)])
-        places = np.arange(starts[-1]) + np.repeat(stop - starts[1:], sizes)
-        chosen = np.ones(len(places), np.float32), log.item[lines.events[places]], starts
-        self.chosen = sparse.csr_array(chosen, (len(users), len(log.items)))
-
-    def mean(self, values: Floats) -> Floats:
-        """Each user's mean of an item value; NaN if none of their items has one."""
-        known = np.isfinite(values)
-        with np.errstate(invalid="ignore"):
-            return (self.chosen @ np.where(known, values, 0)) / (self.chosen @ known)
-
-    def similarity(self, vectors: sparse.csr_array, candidates: Ints) -> np.ndarray:
-        """Each candidate's mean cosine with its user's items; NaN for a user with none."""
-        out = np.empty(candidates.shape, np.float32)
-        starts, chosen = self.chosen.indptr.astype(np.int64), self.chosen.indices.astype(np.int64)
-        rows = vectors.indptr, vectors.indices, vectors.data
-        _similarity(starts, chosen, *rows, vectors.shape[1], np.ascontiguousarray(candidates), out)
-        return out
+# An affinity is with the user's latest positives.
+AFFINITY_MEMORY = 100
 
 
-@njit(cache=True, nogil=True)
-def _similarity(
-    user_starts: Ints, chosen: Ints, starts: Ints, dimensions: Ints, values: np.ndarray,
-    width: int, candidates: Ints, out: np.ndarray,
+def mean_of_chosen(chosen: Matrix, values: Floats) -> Floats:
+    """Each user's mean of an item value; NaN if none of their items has one."""
+    own, user = values[chosen.indices], row_of_entries(chosen)
+    known = np.isfinite(own)
+    sums, counts = (np.bincount(user[known], w, chosen.shape[0]) for w in (own[known], None))
+    return sums / np.where(counts, counts, np.nan)
+
+
+def mean_cosine(chosen: Matrix, vectors: Matrix, lists: Matrix, threads: int = 1) -> np.ndarray:
+    """Each listed item's mean cosine with its user's items; NaN for a user with none."""
+    out = np.empty(lists.nnz, np.float32)
+    given = [part.astype(np.int64) for one in (chosen, lists) for part in (one.indptr, one.indices)]
+    rows = vectors.indptr, vectors.indices, vectors.data, vectors.shape[1]
+    map_ranges(lambda a, b: _mean_cosine(*given, *rows, a, b, out), chosen.shape[0], threads)
+    return out
+
+
+@kernel
+def _mean_cosine(
+    chosen_starts: Ints, chosen: Ints, list_starts: Ints, listed: Ints,
+    starts: Ints, dimensions: Ints, values: np.ndarray, width: int,
+    first: int, stop: int, out: np.ndarray,
 ) -> None:  # fmt: skip
     profile = np.zeros(width)
-    for user in range(len(candidates)):
-        own = chosen[user_starts[user] : user_starts[user + 1]]
+    for user in range(first, stop):
+        own = chosen[chosen_starts[user] : chosen_starts[user + 1]]
         for item in own:
             for place in range(starts[item], starts[item + 1]):
                 profile[dimensions[place]] += values[place]
-        for slot, item in enumerate(candidates[user]):
+        for slot in range(list_starts[user], list_starts[user + 1]):
             total = 0.0
-            for place in range(starts[item], starts[item + 1]):
+            for place in range(starts[listed[slot]], starts[listed[slot] + 1]):
                 total += profile[dimensions[place]] * values[place]
-            out[user, slot] = total / len(own) if len(own) else np.nan
+            out[slot] = total / len(own) if len(own) else np.nan
         for item in own:
             for place in range(starts[item], starts[item + 1]):
                 profile[dimensions[place]] = 0.0

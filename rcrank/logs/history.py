@@ -1,178 +1,207 @@
-"""The features of any user, item and moment. Training, evaluation and serving all come here."""
+"""An event log and its catalogue, with all that `prepare` decided about them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
-from rcrank.data.ranking_data import Floats, Ints
+from rcrank.data.ranking_data import Floats, Ints, Mask
 from rcrank.errors import InputError, suggest
-from rcrank.io import cells
+from rcrank.files import PathLike
 from rcrank.io.times import to_seconds
-from rcrank.logs.affinity import Tastes
 from rcrank.logs.catalogue import ITEM, LISTED, Plan, plain_catalogue
 from rcrank.logs.content import Content, Encoder
-from rcrank.logs.inputs import Layout, same_kind
+from rcrank.logs.events import read_events
+from rcrank.logs.inputs import Layout, codes_in, same_kind
 from rcrank.logs.log import Log
+from rcrank.logs.sentences import with_sentence_vectors
+from rcrank.logs.sequences import by_user
+from rcrank.logs.signals.products import Matrix, matrix
+from rcrank.logs.signals.signals import SignalSettings
+from rcrank.logs.signals.views import View, raw_views
+from rcrank.logs.snapshot import Snapshot
 
-DAY = 86_400
-Columns = dict[str, Any]
+TableSource: TypeAlias = PathLike | pd.DataFrame
+DESCRIBED = " described"
 
 
 @dataclass(frozen=True)
 class Recipe:
-    """What `prepare` decided. `split_times` are the starts of validation and of test."""
+    """What was decided. `split_times` are the starts of validation and test in a timed log.
+
+    A history of format 1 has no `signals`.
+    """
 
     layout: Layout
     plan: Plan
     encoders: list[Encoder]
     windows: list[float]
-    min_rating: float | None
     split_times: list[float]
+    signals: SignalSettings | None = None
+    text_model: str | None = None
+    repeats: bool = False
 
 
 class History:
-    """An event log and a catalogue. Every feature uses only events strictly before its time.
+    """An event log and a catalogue, which give the features of any user, item and time.
+
+    `rcrank.prepare` makes one, and `rcrank.load_history` opens it again.
 
     Attributes
     ----------
     catalogue : a row for each item of `log.items`, empty where only the log knows the item.
+    described : which items the catalogue has.
     """
 
-    def __init__(self, events: pd.DataFrame, catalogue: pd.DataFrame, recipe: Recipe) -> None:
-        seen, described = same_kind(events["item"], catalogue[ITEM])
-        items = pd.Index(described).append(pd.Index(pd.unique(seen))).unique().sort_values()
-        self.described = items.isin(described)
-        self.catalogue = catalogue.set_axis(described).reindex(items).reset_index(drop=True)
-        self.catalogue[ITEM] = items
-        listed = self.catalogue[LISTED].to_numpy(dtype=float)
-        self.log = Log(events.assign(item=seen), items, listed, recipe.min_rating)
-        self.recipe = recipe
+    def __init__(
+        self, events: pd.DataFrame, catalogue: pd.DataFrame, recipe: Recipe, threads: int = 1
+    ) -> None:
+        seen, named = same_kind(events["item"], catalogue[ITEM])
+        items = pd.Index(named).append(pd.Index(pd.unique(seen)).sort_values()).unique()
+        catalogue = catalogue if DESCRIBED in catalogue else catalogue.assign(**{DESCRIBED: True})
+        self.catalogue = catalogue.set_axis(named).reindex(items).reset_index(drop=True)
+        self.described: Mask = (self.catalogue[DESCRIBED] == True).to_numpy()  # noqa: E712
+        self.catalogue[ITEM], self.catalogue[DESCRIBED] = items, self.described
+        self.listed: Floats = self.catalogue[LISTED].to_numpy(dtype=float)
+        self.log = Log(events.assign(item=seen), items)
+        self.recipe, self.threads = recipe, threads
+        self._at: Snapshot | None = None
 
     def features(self, user: Any, items: Any, time: Any = None) -> pd.DataFrame:
-        """Rows for `ranker.predict`: these items for this user, by default after the last event."""
-        log = self.log
+        """Rows for `ranker.predict`, made from the events strictly before `time`.
+
+        Parameters
+        ----------
+        user : a user's id. One that the log lacks has no history.
+        items : ids from the catalogue or the log.
+        time : by default, just after the last event. Each new time fits the signals again.
+
+        Returns
+        -------
+        DataFrame with a row for each item, indexed by its id.
+        """
         asked = np.atleast_1d(items)
-        codes = _codes(log.items, asked)
-        if (codes < 0).any():
-            unknown = asked[np.argmin(codes)]
-            raise InputError(
-                f"Item {unknown} is in neither the catalogue nor the log. Add it with "
-                f"updated(items=...). {suggest(unknown, log.items[:1000])}"
-            )
-        when = np.nextafter(log.time[-1:], np.inf) if time is None else to_seconds([time])
-        return self.rows(_codes(log.users, [user]), when, codes[None]).set_axis(asked)
+        codes = self.item_codes(asked)
+        lists = matrix(np.ones(len(codes)), codes, np.array([0, len(codes)]), len(self.log.items))
+        snapshot = self.current if time is None else self._before(to_seconds([time])[0])
+        return snapshot.rows(codes_in(self.log.users, [user]), lists)[0].set_axis(asked)
 
-    def updated(self, events: Any = None, items: Any = None) -> "History":
-        """With more events and more (or changed) items, laid out as the first. Nothing is refit."""
-        layout, log, catalogue = self.recipe.layout, self.events(), self.catalogue[self.described]
+    def updated(
+        self, events: TableSource | None = None, items: TableSource | None = None
+    ) -> "History":
+        """A history with more events, and more (or changed) items, laid out as the first were.
+
+        Parameters
+        ----------
+        events, items : paths or frames.
+
+        Returns
+        -------
+        A new History. Encoders and settings stay as they are, so trained rankers still apply.
+        """
+        recipe, log, catalogue = self.recipe, self.log.frame(), self.catalogue
         if events is not None:
-            log = _joined(log, layout.events(layout.open(events, "The event log")), "user", "item")
+            more = read_events(events, recipe.layout).frame
+            log = joined_events(log, more.drop(columns="part", errors="ignore"))
+        changed = events is not None
         if items is not None:
-            more = plain_catalogue(layout.open(items, "The catalogue"), layout, self.recipe.plan)
-            catalogue = _joined(catalogue, more, ITEM).drop_duplicates(ITEM, keep="last")
-        return History(log, catalogue, self.recipe)
+            table = recipe.layout.open(items, "The catalogue")
+            more = plain_catalogue(table, recipe.layout, recipe.plan).assign(**{DESCRIBED: True})
+            more = with_sentence_vectors(more, recipe.plan, recipe.text_model)
+            changed |= (codes_in(self.log.items, more[ITEM]) >= 0).any()
+            ids = np.concatenate(same_kind(catalogue[ITEM], more[ITEM]))
+            catalogue = pd.concat([catalogue, more], ignore_index=True).assign(**{ITEM: ids})
+            catalogue = catalogue.drop_duplicates(ITEM, keep="last")
+        history = History(log, catalogue, recipe, self.threads)
+        if not changed and recipe.signals and "signals" in vars(self.current):
+            # New items come last and change no other item's links.
+            added = np.arange(len(self.log.items), len(history.log.items))
+            signals = self.current.signals.widened(len(history.log.items))
+            history.current.signals = signals.with_content(history.views, added)
+        return history
 
-    def events(self) -> pd.DataFrame:
+    def item_codes(self, ids: Any) -> Ints:
+        codes = codes_in(self.log.items, ids)
+        if (codes < 0).any():
+            unknown = np.asarray(ids)[np.argmin(codes)]
+            raise InputError(
+                f"Item {unknown} is in neither the catalogue nor the log. Add it first, with "
+                f"items=. {suggest(unknown, self.log.items[:1000])}"
+            )
+        return codes
+
+    def user_items(self, events: Mask, values: np.ndarray | None = None) -> Matrix:
+        """These events as a row for each user, in order."""
         log = self.log
-        columns = {"user": log.users[log.user], "item": log.items[log.item], "time": log.time}
-        return pd.DataFrame(columns | ({} if log.rating is None else {"rating": log.rating}))
+        chosen = log.by_user[events[log.by_user]]
+        values = np.ones(len(chosen), np.float32) if values is None else values[chosen]
+        return by_user(log.user[chosen], log.item[chosen], log.shape, values)
 
-    def rows(self, users: Ints, times: Floats, candidates: Ints) -> pd.DataFrame:
-        """A row for each of `candidates`, which has a line for each user and time."""
-        items, moments = candidates.ravel(), np.repeat(times, candidates.shape[1])
-        columns = self.user_columns(users, times, candidates) | self.item_columns(items, moments)
-        return pd.DataFrame({name: _narrow(values) for name, values in columns.items()}, copy=False)
+    def pool(self, known: Mask, until: float = np.inf) -> Mask:
+        """The items with one of these events, and those of the catalogue listed by that time."""
+        pool = self.described & ~((self.listed > until) & (self.log.clock == "time"))
+        pool[self.log.item[known]] = True
+        return pool
 
-    def user_columns(self, users: Ints, times: Floats, candidates: Ints) -> Columns:
-        """The features that depend on the user."""
-        log, tastes = self.log, Tastes(self.log, users, times)
-        columns = {"user_events": np.broadcast_to(tastes.total[:, None], candidates.shape)}
-        for name, content in self.content.items():
-            if content.vectors is not None:
-                columns[f"{name}_affinity"] = tastes.similarity(content.vectors, candidates)
-            for number in content.numbers:
-                values = content.columns[number]
-                columns[f"{number}_gap"] = values[candidates] - tastes.mean(values)[:, None]
-        stop = log.before(times)[:, None]
-        if (stop > log.first_repeat).any():
-            start = log.before(log.exists_from)[candidates]
-            repeats = log.met(users[:, None], candidates, start, stop) * (stop > log.first_repeat)
-        else:
-            repeats = np.zeros_like(candidates)
-        return {name: v.ravel() for name, v in (columns | {"user_item_events": repeats}).items()}
+    def decide(self, **decisions: Any) -> None:
+        self.recipe = replace(self.recipe, **decisions)
 
-    def item_columns(self, items: Ints, times: Floats) -> Columns:
-        """The features that are the same for every user."""
-        columns = {n: v[items] for one in self.content.values() for n, v in one.columns.items()}
-        age = ((times - self.log.exists_from[items]) / DAY).clip(min=0)
-        return columns | {"item_age_days": age} | self._exposure(items, times, age)
+    @property
+    def parts(self) -> Ints:
+        """Each event's part: 0, 1 or 2 for training, validation and test."""
+        if self.recipe.split_times:
+            return np.searchsorted(self.recipe.split_times, self.log.time, side="right")
+        return np.zeros(len(self.log), int) if self.log.part is None else self.log.part
 
-    @cached_property
+    @property
     def exposure(self) -> tuple[str, ...]:
         """The features that come from an item's events. With none, each is 0."""
-        nothing = np.zeros(0, np.int64), np.zeros(0), np.zeros(0)
-        return (*self._exposure(*nothing), "user_item_events")
+        return self.current.rows(np.array([-1]), Matrix((1, len(self.log.items))))[1]
+
+    @cached_property
+    def dated(self) -> bool:
+        return self.recipe.layout.listed is not None
+
+    @cached_property
+    def current(self) -> Snapshot:
+        """Just after the last event."""
+        return Snapshot(self, np.ones(len(self.log), bool), np.nextafter(self.log.time[-1], np.inf))
 
     @cached_property
     def content(self) -> dict[str, Content]:
-        encoded = {one.name: one.encode(self.catalogue[one.name]) for one in self.recipe.encoders}
-        names = [name for content in encoded.values() for name in content.columns]
-        names += [f"{name}_{end}" for name in encoded for end in ("affinity", "gap")]
-        taken = pd.Index([*names, "user_events", "item_age_days", *self.exposure])
-        if taken.has_duplicates:
-            raise InputError(
-                f"The catalogue gives a feature named {taken[taken.duplicated()][0]!r}, and so "
-                "does another column or rcrank itself. Rename or drop that column."
-            )
-        return encoded
-
-    def _exposure(self, items: Ints, times: Floats, age: Floats) -> Columns:
-        log, lines = self.log, self.log.by_item
-        start, stop = lines.place(np.arange(len(log.items)), 0)[items], log.before(times)
-        stop = lines.place(items, stop)
-        count = stop - start
-        columns = {"item_events": count}
-        for days in self.recipe.windows:
-            opened = lines.place(items, log.before(times - days * DAY))
-            columns[f"item_events_{days:g}d"] = stop - opened
-        columns["item_events_per_day"] = count / (1 + age)
-        for name, (sums, counts) in self._running_totals.items():
-            columns[name] = (sums[stop] - sums[start]) / np.maximum(counts[stop] - counts[start], 1)
-        return columns
+        return {one.name: one.encode(self.catalogue[one.name]) for one in self.recipe.encoders}
 
     @cached_property
-    def _running_totals(self) -> dict[str, tuple[np.ndarray, np.ndarray]]:
-        """Sums along `log.by_item`, in whole millionths: exact, so no item disturbs another."""
-        log, means = self.log, {}
-        if log.rating is not None:
-            means["item_mean_rating"] = log.rating
-        if self.recipe.min_rating is not None:
-            means["item_positive_rate"] = log.positive
-        totals = {}
-        for name, values in means.items():
-            ordered = values[log.by_item.events]
-            known = np.isfinite(ordered)
-            parts = np.rint(np.where(known, ordered, 0) * 1e6).astype(np.int64), known * 10**6
-            sums, counts = (np.concatenate([[0], np.cumsum(part)]) for part in parts)
-            totals[name] = sums, counts
-        return totals
+    def views(self) -> dict[str, View]:
+        kinds = {one.name: one.kind for one in self.recipe.encoders}
+        return raw_views(self.catalogue, kinds, self.content)
+
+    @cached_property
+    def identity(self) -> Matrix:
+        return sparse.eye_array(len(self.log.items), dtype=np.float32, format="csr")
+
+    def _before(self, time: float) -> Snapshot:
+        if self.log.clock != "time":
+            raise InputError("This log has no times, so features cannot be made as of one.")
+        if self._at is None or self._at.now != time:
+            self._at = Snapshot(self, self.log.time < time, time)
+        return self._at
 
 
-def _narrow(values: Any) -> Any:
-    return values if isinstance(values, pd.Categorical) else values.astype(np.float32)
-
-
-def _codes(known: pd.Index, ids: Any) -> Ints:
-    codes = known.get_indexer(ids)
-    if (codes >= 0).all() or not len(codes):
-        return codes
-    spelled, asked = same_kind(known, cells.to_ids(pd.Series(ids, name="The id")))
-    return pd.Index(spelled).get_indexer(asked)
-
-
-def _joined(old: pd.DataFrame, new: pd.DataFrame, *ids: str) -> pd.DataFrame:
-    alike = {name: np.concatenate(same_kind(old[name], new[name])) for name in ids}
-    return pd.concat([old, new], ignore_index=True).assign(**alike)
+def joined_events(old: pd.DataFrame, new: pd.DataFrame) -> pd.DataFrame:
+    """Both logs as one. Where events have only an order, the new ones follow the old."""
+    if "time" in old and "time" not in new:
+        raise InputError("The first events had times, so the further ones need them too. Add them.")
+    if "order" in old:
+        order = new["order"].rank(method="dense") if "order" in new else np.arange(1, len(new) + 1)
+        new = new.assign(order=old["order"].max() + order)
+    new = new.reindex(columns=old.columns).fillna({"part": 3} if "part" in old else {})
+    joined = pd.concat([old, new], ignore_index=True)
+    for name in ("user", "item"):
+        known = [ids.dropna().astype(object).infer_objects() for ids in (old[name], new[name])]
+        ids = pd.Series(np.concatenate(same_kind(*known))).convert_dtypes()
+        joined[name] = ids.set_axis(joined.index[joined[name].notna()]).reindex(joined.index)
+    return joined.astype({"part": int} if "part" in old else {})

@@ -1,4 +1,4 @@
-"""Events in time order, with quick answers to "how many before this moment?"."""
+"""Events in order, with users and items as codes."""
 
 from functools import cached_property
 
@@ -9,90 +9,83 @@ from rcrank.data.ranking_data import Floats, Ints, Mask
 
 
 class Log:
-    """Distinct events, by time, then user, then item. Users and items are codes.
-
-    An item exists from its listing time. One with none, or with an earlier event, exists after
-    its first event. That event then stands for the listing: it is no history, and no positive.
+    """Distinct events, by time or order, then user, then item.
 
     Attributes
     ----------
-    exists_from : by item; infinite for one that has neither a listing time nor an event.
-    counted : the events of items that already existed.
+    user, item : places in `users` and `items`. A guest is user -1.
+    clock : "time" where `time` is seconds, "order" where it only orders each user's events, and
+        None where it is all 0.
+    label : 0 where the event is no positive.
+    part : 0, 1 or 2 where the log itself says which events are training, validation and test.
     """
 
-    def __init__(
-        self, events: pd.DataFrame, items: pd.Index, listed: Floats, min_rating: float | None
-    ) -> None:
+    def __init__(self, events: pd.DataFrame, items: pd.Index) -> None:
         user, users = pd.factorize(events["user"], sort=True)
-        item, time = items.get_indexer(events["item"]), events["time"].to_numpy()
-        pair = user * len(items) + item
-        rating = events["rating"].to_numpy() if "rating" in events else None
-        # Of events that differ only in their rating, the highest stays.
-        order = np.lexsort((pair, time) if rating is None else (-rating, pair, time))
-        order = order[np.r_[True, (np.diff(time[order]) != 0) | (np.diff(pair[order]) != 0)]]
+        item, label = items.get_indexer(events["item"]), events["label"].to_numpy(float)
+        self.clock = next((name for name in ("time", "order") if name in events), None)
+        time = events[self.clock].to_numpy(float) if self.clock else np.zeros(len(events))
+        rating, part = (events[n].to_numpy() if n in events else None for n in ("rating", "part"))
+        same = [key for key in (user * len(items) + item, time, part) if key is not None]
+        # Of events that differ only in their label or rating, the highest stays.
+        order = np.lexsort([*([] if rating is None else [-rating]), -label, *same])
+        differs = np.any([np.diff(key[order]) != 0 for key in same], axis=0)
+        order = order[np.r_[True, differs] | (user[order] < 0)]
+        if part is not None:
+            order = order[np.argsort(time[order], kind="stable")]
         self.users, self.items, self.duplicates = pd.Index(users), items, len(time) - len(order)
         self.user, self.item, self.time = user[order], item[order], time[order]
-        self.rating = None if rating is None else rating[order]
-        self.positive: Mask = np.ones(len(order), bool)
-        if self.rating is not None and min_rating is not None:
-            self.positive = self.rating >= min_rating
-
-        self.first_event = np.full(len(items), np.inf)
-        np.minimum.at(self.first_event, self.item, self.time)
-        self.exists_from = np.fmin(listed, np.nextafter(self.first_event, np.inf))
-        self.counted: Mask = self.time >= self.exists_from[self.item]
+        self.label: Floats = label[order]
+        self.rating, self.part = (None if one is None else one[order] for one in (rating, part))
 
     def __len__(self) -> int:
         return len(self.time)
 
-    def before(self, time: Floats | float) -> Ints:
-        """How many events came strictly before each time."""
-        return np.searchsorted(self.time, time)
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self.users), len(self.items)
+
+    def frame(self) -> pd.DataFrame:
+        """The events as `read_events` gives them."""
+        users = pd.Series(self.users).convert_dtypes().array.take(self.user, allow_fill=True)
+        columns = {"user": users, "item": self.items[self.item], "label": self.label}
+        optional = {self.clock: self.time, "rating": self.rating, "part": self.part}
+        return pd.DataFrame(columns | {n: v for n, v in optional.items() if n and v is not None})
 
     @cached_property
-    def by_item(self) -> "Timelines":
-        return Timelines(self.item, self.counted)
+    def by_user(self) -> Ints:
+        """The events of all but guests, by user and then in order."""
+        return np.argsort(self.user, kind="stable")[np.count_nonzero(self.user < 0) :]
+
+    def later_events(self, chosen: Mask) -> tuple[Floats, Floats]:
+        """For each event, how many of its user's chosen events follow it, and out of how many."""
+        events = self.by_user[chosen[self.by_user]]
+        sizes = np.bincount(self.user[events], minlength=len(self.users))
+        after, size = np.zeros(len(self)), np.ones(len(self))
+        after[events] = np.cumsum(sizes)[self.user[events]] - 1 - np.arange(len(events))
+        size[events] = sizes[self.user[events]]
+        return after, size
+
+    def user_chance(self, *seed: int) -> Floats:
+        """A number in [0, 1) for each user that depends on their id alone, not on other events."""
+        return chance(self._hashes[0], *seed)
+
+    def item_chance(self, *seed: int) -> Floats:
+        return chance(self._hashes[1], *seed)
+
+    def event_chance(self, *seed: int) -> Floats:
+        users, items = self._hashes
+        return chance(np.append(users, np.uint64(0))[self.user] * 3 + items[self.item], *seed)
 
     @cached_property
-    def positives_by_user(self) -> "Timelines":
-        return Timelines(self.user, self.positive)
-
-    @cached_property
-    def first_repeat(self) -> int:
-        """The first event whose user had its item before; past the end if there is none."""
-        _, lines = self._pairs
-        repeats = np.diff(lines.keys // lines.stride) == 0
-        return int(lines.events[1:][repeats].min(initial=len(self)))
-
-    def met(self, user: Ints, item: Ints, start: Ints | int, stop: Ints | int) -> Ints:
-        """How many of the events `start` to `stop` are this user's with this item."""
-        keys, lines = self._pairs
-        user, item, start, stop = np.broadcast_arrays(user, item, start, stop)
-        wanted = user * len(self.items) + item
-        code = np.searchsorted(keys, wanted).clip(max=len(keys) - 1)
-        known = (keys[code] == wanted) & (user >= 0)
-        counts = np.zeros(code.shape, np.int64)
-        code = code[known]
-        counts[known] = lines.place(code, stop[known]) - lines.place(code, start[known])
-        return counts.clip(min=0)
-
-    @cached_property
-    def _pairs(self) -> tuple[Ints, "Timelines"]:
-        keys, codes = np.unique(self.user * len(self.items) + self.item, return_inverse=True)
-        return keys, Timelines(codes, np.ones(len(self), bool))
+    def _hashes(self) -> list[np.ndarray]:
+        return [pd.util.hash_array(np.asarray(ids)) for ids in (self.users, self.items)]
 
 
-class Timelines:
-    """The `chosen` events, by owner and then by time."""
-
-    def __init__(self, owner: Ints, chosen: Mask) -> None:
-        self.stride = len(owner) + 1
-        self.keys = np.sort(owner[chosen] * self.stride + np.flatnonzero(chosen))
-
-    @cached_property
-    def events(self) -> Ints:
-        return self.keys % self.stride
-
-    def place(self, owner: Ints, event: Ints | int) -> Ints:
-        """Where in `events` the owner's timeline reaches this event."""
-        return np.searchsorted(self.keys, owner * self.stride + event)
+def chance(keys: np.ndarray, *seed: int) -> Floats:
+    """A number in [0, 1) for each key, by SplitMix64's mixing."""
+    offset = np.random.SeedSequence(seed).generate_state(1, np.uint64)
+    state = keys.astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15) + offset
+    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
+        state = (state ^ state >> np.uint64(shift)) * np.uint64(factor)
+    return (state >> np.uint64(11)) / 2.0**53

@@ -1,48 +1,49 @@
-"""Split an event log by time, and turn its events into queries."""
+"""`prepare`: from a log and a catalogue to training, validation and test lists."""
 
 import warnings
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
-from rcrank.data.ranking_data import Ints, RankingData, Split
-from rcrank.errors import InputError, check_number
+from rcrank.data.ranking_data import RankingData, Split
+from rcrank.errors import DataWarning, InputError, check_number
 from rcrank.files import PathLike, atomic_folder, check_new_folder
 from rcrank.io.folder import write_split
-from rcrank.io.tables import Column
-from rcrank.io.times import to_seconds
-from rcrank.logs.catalogue import ITEM, LISTED, plain_catalogue, plan_columns
-from rcrank.logs.content import Encoder
-from rcrank.logs.history import History, Recipe
+from rcrank.logs.catalogue import read_catalogue
+from rcrank.logs.events import Events, read_events
+from rcrank.logs.folds import TEST, VALID, evaluation_fold, parts_by_user
+from rcrank.logs.history import History, TableSource
 from rcrank.logs.inputs import Layout
-from rcrank.logs.inputs import usual as usual_columns
-from rcrank.logs.log import Log
-from rcrank.logs.sampling import draw_candidates, thin
+from rcrank.logs.lists import MAX_QUERIES, Lists, fold_lists, training_lists
+from rcrank.logs.opening import WINDOWS, fit_encoders, open_history
+from rcrank.logs.snapshot import Snapshot
+from rcrank.logs.split_times import spell_time, split_times
 from rcrank.logs.storage import write_history
-from rcrank.progress import Advance, progress_bar
+from rcrank.progress import progress_bar
+from rcrank.threads import thread_count
 
 MAX_NEGATIVES = 10_000
 MAX_ROWS = 200_000_000
-_SHARES = (0.8, 0.9)
-_ROWS_AT_ONCE = 200_000
-_ITEMS_TO_FIT_ON = 5000
+_LONGEST_LIST = 250
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Prepared:
-    """The three parts, the `history` that makes their features, and what was left out.
+    """What `prepare` made. Printing it shows how the log was read, and what each part holds.
 
-    `dropped` counts events by the reason that they are no query; all but duplicates still count
-    as history. `left_out` gives the reason for each catalogue column that is not used.
+    Attributes
+    ----------
+    split : the parts, which are also `train`, `valid` and `test`.
+    history : makes the same features for any user and items.
+    left_out : the reason for each catalogue column that is not used.
     """
 
     split: Split
     history: History
-    dropped: dict[str, int]
     left_out: dict[str, str]
+    lines: tuple[str, ...]
 
     @property
     def train(self) -> RankingData:
@@ -57,232 +58,134 @@ class Prepared:
         return self.split.test
 
     def save(self, folder: PathLike, overwrite: bool = False) -> None:
+        """Write a folder that every command takes as its data."""
         with atomic_folder(folder, overwrite=overwrite) as scratch:
             write_split(self.split, scratch)
             write_history(self.history, scratch)
 
     def __repr__(self) -> str:
-        history, log = self.history, self.history.log
-        lines = [f"{len(log):,} events of {len(log.users):,} users and {len(log.items):,} items."]
-        starts = [log.time[0], *history.recipe.split_times]
-        for name, part, start in zip(Split._fields, self.split, starts, strict=True):
-            assert part is not None
-            cold = (part.X["item_events"] == 0).sum() / max(len(part), 1)
-            size = f"{int(part.y.sum()):,} queries, {len(part):,} rows, {cold:.0%} of them cold"
-            lines.append(f"{name}, from {_spell_time(start)}: {size}.")
-        if kinds := [f"{name} ({kind})" for name, (kind, _) in history.recipe.plan.items()]:
-            lines.append(f"Content: {', '.join(kinds)}.")
-        lines.append(f"Exposure: {', '.join(history.exposure)}.")
-        lines += [f"Column left out: {name} ({why})." for name, why in self.left_out.items()]
-        if kinds and (missing := np.count_nonzero(~history.described)):
-            lines.append(f"Not in the catalogue, so with no content: {missing:,} items.")
-        lines += [f"No query for {n:,} events: {why}." for why, n in self.dropped.items() if n]
-        return "\n".join(lines)
+        return "\n".join(self.lines)
 
 
 def prepare(
-    events: Any,
-    items: Any = None,
+    events: TableSource,
+    items: TableSource | None = None,
     *,
-    min_rating: float | None = None,
-    numbers: Sequence[Column] = (),
-    categories: Sequence[Column] = (),
-    tags: Sequence[Column] = (),
-    text: Sequence[Column] = (),
-    embeddings: Sequence[Column] = (),
-    drop: Sequence[Column] = (),
     split: Sequence[Any] | None = None,
-    negatives: int = 20,
-    max_queries: int = 50_000,
-    windows: Sequence[float] = (1, 7, 30),
+    text_model: str | None = None,
+    holdout: float | None = None,
+    repeats: bool = False,
+    negatives: int = 0,
+    max_queries: int = MAX_QUERIES,
+    windows: Sequence[float] | None = None,
     seed: int = 0,
+    n_jobs: int | None = None,
     out: PathLike | None = None,
     overwrite: bool = False,
     progress: bool = False,
     **columns: Any,
 ) -> Prepared:
-    """Build training, validation and test queries from `events` and a catalogue of `items`.
-
-    Each is a file or a frame. Columns are given by name, or by number from 1.
+    """Turn a log and a catalogue into ranking data that holds nothing from the future.
 
     Parameters
     ----------
-    user, item, time, rating : the log's columns. The first three are found by their usual names.
-    item_key, listed : the catalogue's id column, and the time from which each item exists.
-    time_format, decimal, encoding : as in `read`.
-    min_rating : only events with at least this rating are positives. By default all are.
-    numbers, categories, tags, text, embeddings, drop : catalogue columns whose kind is not to be
-        guessed. An embedding is one column of vectors, or the stem of `emb_0`, `emb_1`, ...
-    split : the times at which validation and test begin. By default the events are cut 8:1:1.
-    negatives : sampled items in each query, beside the event's own.
-    max_queries : the most queries in each part. All events count as history regardless.
-    windows : the spans of the recent counts, in days.
-    out : a folder to write, which the other commands take as their data.
+    events, items : path or frame
+        Who chose what, and a row for each item.
+    split : two times, optional
+        When validation and test begin. By default the events are cut 8:1:1.
+    text_model : str, optional
+        A sentence-transformers model, by its hub name or folder, for the catalogue's text.
+    holdout : float, optional
+        The share of items whose history is hidden from each training snapshot. By default it is
+        0.15 for a log with neither times nor an order, and 0 for the others, which have new items.
+    repeats : bool
+        Whether a user's own earlier items can be listed again.
+    negatives : int
+        Items drawn at random that join each retrieved list.
+    max_queries : int
+        The most lists in each part. All events count as history regardless.
+    windows : numbers, optional
+        The spans of the recent counts, in days.
+    seed, n_jobs : int
+    out : path, optional
+        A folder to write, which the commands take as their data. `overwrite` replaces one.
+    progress : bool
+    **columns
+        Which column is what, where the usual names do not tell: see `rcrank.Layout`.
+
+    Returns
+    -------
+    Prepared
+
+    Examples
+    --------
+    >>> from rcrank.data.marketplace import simulate_events
+    >>> prepared = prepare(*simulate_events(1500))
+    >>> "item_events" in prepared.train.exposure
+    True
     """
-    check_number("negatives", negatives, 1, MAX_NEGATIVES, whole=True)
-    check_number("max_queries", max_queries, 1, whole=True)
+    check_number("negatives", negatives, 0, MAX_NEGATIVES, whole=True)
     check_number("seed", seed, 0, whole=True)
-    for days in windows:
-        check_number("Each window", days, 0, above=True)
     if out is not None:
         check_new_folder(out, overwrite=overwrite)
-    if unknown := columns.keys() - vars(Layout()).keys():
-        raise InputError(f"prepare has no option {min(unknown)!r}. See help(rcrank.prepare).")
-    layout = Layout(**{name: value for name, value in columns.items() if value is not None})
-
-    table = layout.open(events, "The event log")
-    layout = replace(layout, item=layout.find(table, "item"))
-    if min_rating is not None:
-        check_number("min_rating", min_rating)
-        layout, min_rating = replace(layout, rating=layout.find(table, "rating")), float(min_rating)
-    log = layout.events(table)
-    del table
-    kinds = {"numbers": numbers, "categories": categories, "tags": tags, "text": text}
-    named = {kind: _listed(one) for kind, one in (kinds | {"embeddings": embeddings}).items()}
-    recipe = Recipe(layout, {}, [], sorted({float(days) for days in windows}), min_rating, [])
-    left_out: dict[str, str] = {}
-    if items is None:
-        if any(named.values()) or layout.listed is not None:
-            raise InputError("Catalogue columns were named, but no catalogue. Give --items.")
-        catalogue = pd.DataFrame({ITEM: log["item"][:0], LISTED: np.zeros(0)})
-    else:
-        catalogue, recipe, left_out = _read_catalogue(items, recipe, named, _listed(drop))
-    history = History(log, catalogue, recipe)
+    log = read_events(events, Layout.of(**columns))
+    check_number("max_queries", max_queries, 1, whole=True)
+    rows = min(3 * max_queries, len(log.frame)) * (_LONGEST_LIST + negatives)
+    check_number("The number of rows", rows, 0, MAX_ROWS, whole=True)
+    catalogue = read_catalogue(items, log)
+    history = open_history(
+        log.frame,
+        catalogue,
+        windows=WINDOWS if windows is None else windows,
+        text_model=text_model,
+        repeats=repeats,
+        threads=thread_count(n_jobs),
+    )
+    lines = [*log.lines, *catalogue.lines, _divide(history, log, split, seed)]
     del log
-    if items is not None and not history.described[history.log.item].any():
-        raise InputError(
-            f"No item of the log (such as {history.log.items[history.log.item[0]]}) is in the "
-            f"catalogue (such as {catalogue[ITEM][0]}). Check --item and --item-key."
-        )
-    history.recipe = replace(recipe, split_times=_split_times(history.log, split, layout))
-    first_query = _fit_encoders(history)
 
-    parts, dropped = _choose_events(history, first_query, max_queries, seed)
-    count = sum(map(len, parts))
-    check_number("The number of rows", count * (1 + negatives), 0, MAX_ROWS, whole=True)
-    with progress_bar("Building features", count, show=progress) as advance:
-        built = Split(*(_queries(history, part, negatives, seed, advance) for part in parts))
-    sizes = [0 if part is None else int(part.y.sum()) for part in built]
-    dropped["no other item to rank against"] = count - sum(sizes)
-    prepared = Prepared(built, history, dropped, left_out)
-    if 0 in sizes:
-        problem = f"The {Split._fields[sizes.index(0)]} part has no query."
-        if split is None or not sizes[0]:
-            raise InputError(f"{problem} Give more events, or other --split times.\n{prepared}")
-        warnings.warn(f"{problem} Check the split times.", stacklevel=2)
+    folds = [evaluation_fold(history, part) for part in (VALID, TEST)]
+    fit_encoders(history, np.nextafter(folds[0].now, -np.inf))
+    with progress_bar("Building lists", 1.4, show=progress) as advance:
+        train = training_lists(history, holdout, max_queries, negatives, seed, advance)
+        if train is None or not len(train.data):
+            raise InputError(
+                "The train part has no query: no user chose an item that earlier events or the "
+                "catalogue could have led to. Give more events, or other --split times."
+            )
+        parts: list[Lists] = [train]
+        snapshot = Snapshot(history, folds[0].past, folds[0].now)
+        for fold in folds:
+            parts.append(fold_lists(snapshot, fold, max_queries, negatives, seed))
+            advance(0.2)
+    lines += [f"{name}: {part.describe()}" for name, part in zip(Split._fields, parts, strict=True)]
+    lines += [snapshot.describe_cold(folds[1]), f"Exposure: {', '.join(train.data.exposure)}."]
+    if history.log.duplicates:
+        lines.append(f"Duplicates, counted once: {history.log.duplicates:,} events.")
+    data = Split(*(part.data for part in parts))
+    prepared = Prepared(data, history, catalogue.left_out, tuple(lines))
+    for name, part in zip(Split._fields, parts, strict=True):
+        if not len(part.data):
+            problem = f"The {name} part has no query."
+            if split is None:
+                raise InputError(f"{problem} Give more events, or --split times.\n{prepared}")
+            warnings.warn(f"{problem} Check the split times.", DataWarning, stacklevel=2)
     if out is not None:
         prepared.save(out, overwrite)
     return prepared
 
 
-def _listed(columns: Sequence[Column] | Column) -> list[Column]:
-    return [columns] if isinstance(columns, Column) else list(columns)
-
-
-def _read_catalogue(
-    items: Any, recipe: Recipe, named: dict[str, list[Column]], drop: list[Column]
-) -> tuple[pd.DataFrame, Recipe, dict[str, str]]:
-    layout = recipe.layout
-    table = layout.open(items, "The catalogue")
-    claimed = {*drop, *(column for columns in named.values() for column in columns)}
-    for name in usual_columns("listed", table):
-        dated = replace(layout, listed=name)
-        # A bare year or a yes/no is no listing time.
-        if layout.listed is None and name not in claimed and _are_dates(dated, table):
-            layout = dated
-    plan, left_out = plan_columns(table, layout, named, drop)
-    return plain_catalogue(table, layout, plan), replace(recipe, layout=layout, plan=plan), left_out
-
-
-def _are_dates(layout: Layout, table: pd.DataFrame) -> bool:
-    cells = table[layout.find(table, "listed")].dropna()[:200].astype(str)
-    return bool(cells.str.contains(r"\d\D+\d+\D+\d|\d{6}|[a-zA-Z]{3}.*\d{4}").any())
-
-
-def _split_times(log: Log, given: Sequence[Any] | None, layout: Layout) -> list[float]:
-    """Events at a split time belong to the later part, so tied times stay together."""
-    if given is None:
-        times = log.time[[int(share * len(log)) for share in _SHARES]]
-        if not log.time[0] < times[0] < times[1]:
-            raise InputError(
-                f"The {len(log):,} events cannot be cut 8:1:1 by time, since too many share one "
-                f"time ({_spell_time(times[0])}). Check --time, or give the two --split times."
-            )
-        return times.tolist()
-    if isinstance(given, str) or len(given) != 2:
-        raise InputError("split takes two times: the start of validation, and the start of test.")
-    spelled = pd.Series(given)
-    in_log_units = pd.to_numeric(spelled, errors="coerce").notna().all()
-    times = to_seconds(spelled, "The split time", layout.time_format if in_log_units else None)
-    if not times[0] < times[1]:
-        raise InputError("Validation must begin before test does. Swap the split times.")
-    return times.tolist()
-
-
-def _fit_encoders(history: History) -> float:
-    """Give the history its encoders, and return the time of the first query that may use them.
-
-    TF-IDF and SVD learn from the items that were listed before validation. Where events alone
-    tell which items exist, they learn from those seen in a warm-up, which then holds no query:
-    a row's features must not depend on any later event.
-    """
-    log, catalogue, recipe = history.log, history.catalogue, history.recipe
-    described = catalogue[history.described]
-    encoders = [Encoder.of(described[name], kind) for name, (kind, _) in recipe.plan.items()]
-    known, first_query = catalogue[LISTED] < recipe.split_times[0], -np.inf
-    if any(encoder.reduced for encoder in encoders) and not known.any():
-        enough = min(_ITEMS_TO_FIT_ON, len(described) // 4)
-        latest = log.time[0] + (recipe.split_times[0] - log.time[0]) / 4
-        first_query = min(np.sort(log.exists_from[history.described])[enough], latest)
-        known = history.described & (log.exists_from <= first_query)
-    encoders = [e.fitted(catalogue[e.name][known]) if e.reduced else e for e in encoders]
-    history.recipe = replace(recipe, encoders=encoders)
-    return first_query
-
-
-def _choose_events(
-    history: History, first_query: float, max_queries: int, seed: int
-) -> tuple[list[Ints], dict[str, int]]:
+def _divide(history: History, events: Events, split: Sequence[Any] | None, seed: int) -> str:
+    """Give each event its part, and say how."""
     log = history.log
-    dropped, usable = {"duplicates": log.duplicates}, np.ones(len(log), bool)
-    for reason, fine in {
-        "under the rating threshold": log.positive,
-        "the first of an item not yet listed": log.counted,
-        "in the warm-up that text and SVD features are learned from": log.time >= first_query,
-    }.items():
-        dropped[reason] = int(np.count_nonzero(usable & ~fine))
-        usable &= fine
-    events = np.flatnonzero(usable)
-    parts = np.split(events, np.searchsorted(log.time[events], history.recipe.split_times))
-    parts = [thin(part, max_queries, seed) for part in parts]
-    dropped[f"over --max-queries {max_queries:,}"] = len(events) - sum(map(len, parts))
-    return parts, dropped
-
-
-def _queries(
-    history: History, events: Ints, negatives: int, seed: int, advance: Advance
-) -> RankingData:
-    """One query for each event. Its id is the event's place in the log."""
-    log, frames, items, owners = history.log, [], [], []
-    for block in np.array_split(events, 1 + len(events) * (1 + negatives) // _ROWS_AT_ONCE):
-        candidates, filled = draw_candidates(log, block, negatives, seed)
-        frames.append(history.rows(log.user[block], log.time[block], candidates)[filled.ravel()])
-        items.append(candidates[filled])
-        owners.append(np.repeat(block, filled.sum(axis=1)))
-        advance(len(block))
-    item, owner = np.concatenate(items), np.concatenate(owners)
-    return RankingData(
-        pd.concat(frames, ignore_index=True),
-        (item == log.item[owner]).astype(float),
-        owner,
-        item=log.items.to_numpy()[item],
-        user=log.users.to_numpy()[log.user[owner]],
-        time=log.time[owner],
-        exposure=history.exposure,
-    )
-
-
-def _spell_time(seconds: float) -> str:
-    if not 1e7 < seconds < 1e10:
-        return f"time {seconds:g}"
-    return f"{pd.Timestamp(seconds, unit='s'):%Y-%m-%d %H:%M:%S} UTC"
+    if split is not None and log.clock != "time":
+        raise InputError("split takes times, but this log has none. Leave it out, or give --time.")
+    if split is None and log.part is not None:
+        return "The log's own column gives the parts."
+    if log.clock == "time":
+        history.decide(split_times=split_times(log.time, split, events.layout.time_format))
+        valid, test = map(spell_time, history.recipe.split_times)
+        return f"Validation begins at {valid}, and test at {test}."
+    log.part = parts_by_user(log, (0.8, 0.9), seed)
+    how = "in their order" if log.clock else "at random"
+    return f"Each user's events are cut 8:1:1 {how}, and a tenth of the items are made cold."

@@ -4,6 +4,7 @@ import pytrec_eval
 
 import rcrank
 from rcrank.evaluation import full_ranking as module
+from rcrank.logs import candidates
 from tests.event_logs import catalogue, uniform_log
 
 
@@ -17,7 +18,8 @@ def world():
 @pytest.mark.parametrize("items", ["all", "warm", "cold"])
 def test_equals_trec_eval_on_each_users_own_features(world, items, monkeypatch):
     log, prepared, ranker = world
-    monkeypatch.setattr(module, "_ROWS_AT_ONCE", 850)
+    monkeypatch.setattr(module, "USERS_AT_ONCE", 7)
+    monkeypatch.setattr(candidates, "SOURCES", dict.fromkeys(candidates.SOURCES, 120))
     frozen, start = prepared.history.recipe.split_times
     warm, everything = set(log.item[log.time < frozen]), set(catalogue().item)
     members = {"all": everything, "warm": warm, "cold": everything - warm}[items]

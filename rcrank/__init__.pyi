@@ -1,0 +1,33 @@
+from . import metrics as metrics
+from . import studies as studies
+from .data.marketplace import simulate as simulate
+from .data.propensity import PositionBias as PositionBias
+from .data.propensity import position_bias as position_bias
+from .data.ranking_data import RankingData as RankingData
+from .data.reading import Reading as Reading
+from .errors import DataWarning as DataWarning
+from .errors import ExportWarning as ExportWarning
+from .errors import InputError as InputError
+from .errors import RcrankWarning as RcrankWarning
+from .errors import TrainingWarning as TrainingWarning
+from .errors import WorkerLostError as WorkerLostError
+from .evaluation.diagnostics import diagnose as diagnose
+from .evaluation.evaluate import evaluate as evaluate
+from .evaluation.full_ranking import full_ranking as full_ranking
+from .io.read import read as read
+from .io.read import read_splits as read_splits
+from .logs.history import History as History
+from .logs.inputs import Layout as Layout
+from .logs.prepare import Prepared as Prepared
+from .logs.prepare import prepare as prepare
+from .logs.storage import load_history as load_history
+from .presets import PRESETS as PRESETS
+from .ranker import CurriculumRanker as CurriculumRanker
+from .ranker import load as load
+from .recommender import Recommender as Recommender
+from .studies.audit import audit as audit
+from .studies.comparison import compare as compare
+from .studies.depth import sweep as sweep
+from .training.tdro import TDRO as TDRO
+
+__version__: str

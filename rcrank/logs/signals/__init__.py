@@ -1,0 +1,1 @@
+"""Collaborative scores, and content mapped to them."""
