@@ -43,16 +43,18 @@ def command(
     overwrite: Overwrite = False,
 ) -> None:
     """Write a model, with its gate and boost, for another engine."""
+    from rcrank.evaluation.fitted import load_fitted
+    from rcrank.evaluation.predictors import RcrankPredictor
     from rcrank.files import check_new_file
     from rcrank.model.export import export
     from rcrank.model.export.solr import companions
-    from rcrank.model.file import load_model
 
     for file in out, *(companions(out) if format == Format.solr and out.name else ()):
         check_new_file(file, overwrite=overwrite)
-    loaded, _ = load_model(model)
-    features = None if sample is None else rows.read(sample, loaded.schema, need_labels=False).X
-    report = export(loaded, format.value, out, features, shift=shift)
+    loaded, features = load_fitted(model), None
+    if sample is not None:
+        features = rows.read(sample, [RcrankPredictor(loaded)], need_labels=False).X
+    report = export(loaded.model, format.value, out, features, shift=shift)
     typer.echo(f"Wrote {', '.join(map(str, report.files))}.\n{report}")
     if sample is None and format != Format.lightgbm:
         typer.echo("This engine reads float32. Add --sample DATA to see if that changes any score.")

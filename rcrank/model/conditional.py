@@ -7,11 +7,11 @@ import numpy as np
 
 from rcrank.data.cold import ColdRule, Condition
 from rcrank.data.features import Schema
-from rcrank.model.nodes import Node, Split, to_nodes, to_tree
+from rcrank.model.nodes import Node, TreeSplit, to_nodes, to_tree
 from rcrank.model.tree import ZERO, Tree, clear_of_zero
 
 # A split, and whether the rows that pass it go left.
-Link = tuple[Split, bool]
+Link = tuple[TreeSplit, bool]
 
 
 class RuleChain:
@@ -41,7 +41,7 @@ class RuleChain:
             roots.append(Node(constant, len(self._chains[0])))
         return [to_tree(self._chain(root)) for root in roots]
 
-    def _prune(self, split: Split, left: Node, right: Node) -> Node:
+    def _prune(self, split: TreeSplit, left: Node, right: Node) -> Node:
         """Drop a split whose outcome the rule settles."""
         if split.feature in self._values:
             sides = set(split.goes_left(self._values[split.feature]).tolist())
@@ -74,23 +74,26 @@ def _links(condition: Condition, labels: Sequence | None) -> Iterator[Link]:
     if labels is not None:
         codes = range(len(labels))
         if or_missing or math.isnan(value):
-            yield Split(feature, categories=tuple(code for code in codes if code != value)), False
+            yield (
+                TreeSplit(feature, categories=tuple(code for code in codes if code != value)),
+                False,
+            )
         else:
-            yield Split(feature, categories=(int(value),) if value in codes else ()), True
+            yield TreeSplit(feature, categories=(int(value),) if value in codes else ()), True
         return
     if math.isnan(value):
-        yield Split(feature, math.inf), False
+        yield TreeSplit(feature, math.inf), False
         return
     low, high = _spellings(value)
     if abs(low) <= ZERO:
         low = -ZERO
     above, below = clear_of_zero(np.array([high, math.nextafter(low, -math.inf)])).tolist()
     if sign == "==":
-        yield Split(feature, above, missing_left=or_missing), True
+        yield TreeSplit(feature, above, missing_left=or_missing), True
         if low > -math.inf:
             # If NaN has left the chain by now, it may go the way that 0 does, as engines prefer.
-            yield Split(feature, below, missing_left=below > 0 and not or_missing), False
+            yield TreeSplit(feature, below, missing_left=below > 0 and not or_missing), False
     else:
         passes_left = "<" in sign
         threshold = above if sign in ("<=", ">") else below
-        yield Split(feature, threshold, missing_left=or_missing == passes_left), passes_left
+        yield TreeSplit(feature, threshold, missing_left=or_missing == passes_left), passes_left

@@ -9,7 +9,7 @@ import numpy as np
 from rcrank.model.tree import ZERO, Tree
 
 
-class Split(NamedTuple):
+class TreeSplit(NamedTuple):
     """A test of one feature, as `Tree` describes it. `categories` is None for numbers."""
 
     feature: int
@@ -35,11 +35,11 @@ class Node:
 
     value: float
     count: int
-    split: Split | None = None
+    split: TreeSplit | None = None
     children: tuple["Node", ...] = field(default=(), repr=False)
 
     @classmethod
-    def fork(cls, split: Split, left: "Node", right: "Node") -> "Node":
+    def fork(cls, split: TreeSplit, left: "Node", right: "Node") -> "Node":
         count = left.count + right.count
         share = right.count / max(count, 1)
         return cls((1 - share) * left.value + share * right.value, count, split, (left, right))
@@ -52,14 +52,16 @@ class Node:
         return found
 
 
-def splits_of(tree: Tree) -> list[Split]:
+def splits_of(tree: Tree) -> list[TreeSplit]:
     words = tree.category_words.tolist()
     sets = [tuple(tree.categories(i).tolist()) if n else None for i, n in enumerate(words)]
     numeric = (tree.split_feature, tree.threshold, tree.missing_left, tree.zero_missing)
-    return list(map(Split, *(array.tolist() for array in numeric), sets, tree.split_gain.tolist()))
+    return list(
+        map(TreeSplit, *(array.tolist() for array in numeric), sets, tree.split_gain.tolist())
+    )
 
 
-def to_nodes(tree: Tree, join: Callable[[Split, Node, Node], Node] = Node.fork) -> Node:
+def to_nodes(tree: Tree, join: Callable[[TreeSplit, Node, Node], Node] = Node.fork) -> Node:
     """The root of a tree. It is built from the leaves up, and `join` may rewrite each fork."""
     tops = list(map(Node, tree.leaf_value.tolist(), tree.leaf_count.tolist()))
     for leaf, split in zip(tree.split_leaf.tolist()[::-1], splits_of(tree)[::-1], strict=True):

@@ -16,7 +16,7 @@ from rcrank.errors import InputError, suggest
 from rcrank.model.file import check_forest, load_model
 from rcrank.model.lightgbm_text import lightgbm_names
 from rcrank.model.model import Model
-from rcrank.model.nodes import Node, Split, to_nodes, to_tree
+from rcrank.model.nodes import Node, TreeSplit, to_nodes, to_tree
 from rcrank.model.tree import Forest, Tree, parse_trees
 
 
@@ -165,14 +165,14 @@ def _labels(stock: _Stock, columns: np.ndarray, schema: Schema) -> dict[int, Seq
 def _recode(tree: Tree, inputs: dict[int, np.ndarray]) -> Tree:
     """`inputs[feature][code]` is the number that the stock tree would see for that category."""
 
-    def join(split: Split, left: Node, right: Node) -> Node:
+    def join(split: TreeSplit, left: Node, right: Node) -> Node:
         if split.feature not in inputs:
             return Node.fork(split, left, right)
         sides = split.goes_left(inputs[split.feature])
         if split.missing_left:  # A split on categories sends NaN right.
             sides, left, right = ~sides, right, left
         codes = tuple(np.flatnonzero(sides).tolist())
-        return Node.fork(Split(split.feature, categories=codes, gain=split.gain), left, right)
+        return Node.fork(TreeSplit(split.feature, categories=codes, gain=split.gain), left, right)
 
     if inputs.keys().isdisjoint(tree.split_feature.tolist()):
         return tree

@@ -13,7 +13,7 @@ from rcrank.data.features import Schema
 from rcrank.model.export import export, plain_splits
 from rcrank.model.export.ltr_plugin import UNMATCHED
 from rcrank.model.model import Gate, Model
-from rcrank.model.nodes import Node, Split, to_tree
+from rcrank.model.nodes import Node, TreeSplit, to_tree
 from rcrank.model.tree import BELOW_ZERO, ZERO
 from tests.model.engines import ENGINES, read_strict_json, run_ltr_plugin, run_solr
 from tests.model.models import CATEGORY, EXPOSURE, LABELS, model, probes, table, trees_of
@@ -59,7 +59,7 @@ def awkward_rows(subject, format):
 
 
 def stump(threshold, name="x"):
-    tree = to_tree(Node.fork(Split(0, threshold, threshold >= 0), Node(0.0, 1), Node(1.0, 1)))
+    tree = to_tree(Node.fork(TreeSplit(0, threshold, threshold >= 0), Node(0.0, 1), Node(1.0, 1)))
     return Model(Schema((name,)), ColdRule(), ColdRule(), (tree,), ())
 
 

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 
 from rcrank.data.features import Schema
 from rcrank.errors import InputError
-from rcrank.model.nodes import Node, Split, to_nodes
+from rcrank.model.nodes import Node, TreeSplit, to_nodes
 from rcrank.model.tree import BELOW_ZERO, ZERO, Tree
 
 MOST_LEAVES = 1_000_000  # In rewritten trees. Their JSON would pass 100 MB.
@@ -63,7 +63,7 @@ class _Rewriter:
                 for start, stop, part in halves
                 if part[0] < part[1] or part[1] == -math.inf or part[2]
             ]
-            plain = Split(split.feature, cut, nan_left, gain=split.gain)
+            plain = TreeSplit(split.feature, cut, nan_left, gain=split.gain)
             return Node.fork(plain, *sides) if len(sides) == 2 else sides[0]
 
         return bisect(0, len(cuts), reach)
@@ -79,7 +79,7 @@ class _Rewriter:
             )
 
 
-def _intervals(split: Split) -> tuple[list[float], bool]:
+def _intervals(split: TreeSplit) -> tuple[list[float], bool]:
     """The cuts at which the side changes, and whether the values up to the first go left."""
     if split.categories is not None:
         changes = set(split.categories) ^ {code + 1 for code in split.categories}

@@ -10,7 +10,7 @@ from rcrank.data.features import Schema
 from rcrank.model.export.plain_splits import plain_roots
 from rcrank.model.export.written import Written, json_bytes, short
 from rcrank.model.names import safe_names
-from rcrank.model.nodes import Node, Split
+from rcrank.model.nodes import Node, TreeSplit
 from rcrank.model.tree import Tree, float32_thresholds, starts
 
 LARGEST = float(np.finfo(np.float32).max)
@@ -18,7 +18,7 @@ NO_PARENT = 2**31 - 1
 INT64_ARRAY = 15  # XGBoost's tag for the type of integer labels.
 
 
-def as_less_than(node: Node, split: Split) -> tuple[float, Node, Node, bool]:
+def as_less_than(node: Node, split: TreeSplit) -> tuple[float, Node, Node, bool]:
     """A split as XGBoost tests it: `value < condition`, the yes and no child, and NaN's answer."""
     left, right = node.children
     if split.categories is not None:
