@@ -72,6 +72,10 @@ class Schema:
         """These features of `frame`, in order. One that a LETOR file never mentions is 0."""
         if frame.columns.equals(self._index):
             return frame
+        if frame.columns.is_unique and frame.columns.name != BY_LETOR_ID:
+            places = frame.columns.get_indexer(self._index)
+            if places.min() >= 0:
+                return frame.take(places, axis=1)
         names = _unique_names(frame)
         present = list(names)
         if frame.columns.name == BY_LETOR_ID and (ids := _letor_ids(names)):
@@ -104,14 +108,19 @@ class Schema:
                 # Numbers in a bare array are category codes, as in LightGBM.
                 return table if table.dtype in (np.float32, np.float64) else table.astype(float)
             table = as_frame(table)
-        dtypes = set(table.dtypes)
-        if not self.categories and dtypes in ({np.dtype("f4")}, {np.dtype("f8")}):
-            return table.to_numpy()
-        narrow = all(
-            position in self.categories or dtype in (np.float32, np.bool_)
-            for position, dtype in enumerate(table.dtypes)
-        )
-        matrix = np.empty(table.shape, np.float32 if narrow else np.float64, order="F")
+        dtypes = table.dtypes.tolist()
+        numeric = [at for at in range(len(dtypes)) if at not in self.categories]
+        kinds = {dtypes[at] for at in numeric}
+        width = np.float32 if kinds <= {np.dtype("f4"), np.dtype(bool)} else np.float64
+        plain = all(isinstance(dtype, np.dtype) and dtype.kind in "biuf" for dtype in kinds)
+        if plain and not self.categories:
+            return table.to_numpy(width)
+        matrix = np.empty(table.shape, width, order="F")
+        if plain and table.size < 1_000_000:  # For one query, pandas' cost for each column rules.
+            matrix[:, numeric] = table.take(numeric, axis=1).to_numpy(width)
+            for position in self.categories:
+                matrix[:, position] = self._numbers(position, table.iloc[:, position])
+            return matrix
         for position, (_, column) in enumerate(table.items()):
             matrix[:, position] = self._numbers(position, column)
         return matrix

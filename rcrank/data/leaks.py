@@ -15,7 +15,9 @@ _STRAY = 0.01  # Logs lose some events, so a leak may have this share of excepti
 
 
 class LeakDetector:
-    """Compares columns with the label. A row is positive if its label is above the lowest.
+    """Compares columns with the label.
+
+    A row is positive if its label is above the lowest or, where nearly all are, above the median.
 
     Parameters
     ----------
@@ -35,6 +37,8 @@ class LeakDetector:
     def __init__(self, y: ArrayLike, qid: ArrayLike) -> None:
         labels = np.asarray(y, float)
         self._positive = labels > np.fmin.reduce(labels, initial=np.inf)
+        if self._positive.mean() > 0.9 and (high := labels > np.nanmedian(labels)).any():
+            self._positive = high  # Ratings and amounts have too few rows at the bottom.
         # Only a query with rows of both kinds shows whether a column gives its order away.
         codes = pd.factorize(np.asarray(qid), use_na_sentinel=False)[0]
         hits = np.bincount(codes, self._positive)

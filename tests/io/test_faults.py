@@ -122,6 +122,10 @@ def test_a_leak_is_left_out_under_any_name_and_keep_brings_it_back(table, leak):
     assert list(table(frame, keep="z").X) == ["price", "z"]
 
 
+def test_a_copy_of_a_continuous_label_is_a_leak(table):
+    assert list(table(frame_of(label=NOISE, z=-5 * NOISE)).X) == ["price"]
+
+
 def test_strong_and_rare_features_are_no_leaks(table):
     columns = {
         "strong": Y + RNG.normal(0, 0.35, ROWS),
