@@ -1,5 +1,6 @@
 """The feedback loop: what each policy does to a marketplace that learns from its own clicks."""
 
+import warnings
 from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, dataclass
@@ -86,12 +87,32 @@ def feedback_loop(
 
     Parameters
     ----------
-    ranker : the settings that all policies share.
-    markets : markets by name.
-    policies : each policy's changes to `ranker`, by name. Plain LambdaMART is always run.
-    seeds : how many worlds of each market. Intervals need 5, and a verdict on seven rivals 10.
-    retrain_every, window : retrain this often, on this many weeks of the policy's own clicks.
-    n_jobs : runs at once. The results do not depend on it.
+    ranker : CurriculumRanker
+        The settings that all policies share.
+    markets : dict of Market
+        The markets, by name.
+    policies : dict of dict
+        Each policy's changes to `ranker`, by name. Plain LambdaMART is always run.
+    seeds : int
+        How many worlds of each market to run. Intervals need 5.
+    retrain_every, window : int
+        Retrain after this many weeks, on this many weeks of the policy's own clicks.
+    n_jobs : int, optional
+        Runs at once. The results do not depend on it.
+    progress : bool
+        Show a progress bar.
+
+    Returns
+    -------
+    FeedbackStudy
+        Print it for the findings.
+
+    Examples
+    --------
+    >>> small = {"small": Market(n_items=60, list_size=10, traffic=100, weeks=2)}
+    >>> study = feedback_loop(markets=small, policies={"boost": {"cold_boost": 1.0}}, seeds=1)
+    >>> study.summary["policy"].unique().tolist()
+    ['plain', 'boost']
     """
     check_number("seeds", seeds, 1, 1000, whole=True)
     check_number("retrain_every", retrain_every, 1, whole=True)
@@ -113,8 +134,10 @@ def feedback_loop(
     outcomes = {}
     with (
         progress_bar("Feedback loop", len(jobs), show=progress) as advance,
+        warnings.catch_warnings(),
         ThreadPoolExecutor(thread_count(n_jobs)) as pool,
     ):
+        warnings.filterwarnings("ignore", "No row is cold")  # Some markets are meant to have none.
         for job, outcome in zip(jobs, pool.map(run, jobs), strict=True):
             outcomes[job] = outcome
             advance(1)

@@ -52,6 +52,12 @@ class Study(ABC):
         folder : where to write.
         overwrite : replace files of the same name.
         titles : False leaves the titles out of the figure files, as a paper needs.
+
+        Examples
+        --------
+        >>> from rcrank.studies.feedback import Market, feedback_loop
+        >>> small = {"small": Market(n_items=60, list_size=10, traffic=100, weeks=1)}
+        >>> feedback_loop(markets=small, policies={}, seeds=1).save("loop", titles=False)
         """
         with atomic_folder(folder, overwrite=overwrite) as scratch:
             for name, table in vars(self).items():

@@ -1,7 +1,5 @@
 """What a marketplace leaves behind: graded lists, an impression log, or an event log."""
 
-from typing import Any
-
 import numpy as np
 import pandas as pd
 
@@ -20,20 +18,37 @@ def simulate(
     period: tuple[float, float] = (0.0, 1.0),
     draw: int = 0,
     seed: int = 0,
-    **knobs: Any,
+    **knobs: float | None,
 ) -> RankingData:
     """Searches in a simulated marketplace, in time order.
 
     Parameters
     ----------
-    labels : "grades" gives the true relevance, 0 to 4. "clicks" gives the same rows as an
-        impression log, with `position` and `propensity`.
-    period : the part of the log that the searches fall in, as shares of its length.
-    draw : another number gives other searches in the same world.
-    seed : fixes the world: its items, users, fashion and history. `n_queries`, `labels`, `period`
-        and `draw` leave the world as it is.
-    **knobs : settings of `Market`, such as `drift`, `arrival_rate`, `late_arrival_rate`,
-        `content_noise` and `history_signal`.
+    n_queries : int
+        How many searches.
+    labels : str
+        "grades" gives the true relevance, 0 to 4. "clicks" gives the same rows as an impression
+        log, with `position` and `propensity`.
+    period : tuple of float
+        The part of the log that the searches fall in, as shares of its length.
+    draw : int
+        Another number gives other searches in the same world.
+    seed : int
+        Fixes the world: its items, users, fashion and history. `n_queries`, `labels`, `period` and
+        `draw` leave the world as it is.
+    **knobs : float
+        Settings of `Market`, such as `drift`, `arrival_rate`, `late_arrival_rate`, `content_noise`
+        and `history_signal`.
+
+    Returns
+    -------
+    RankingData
+        It records its exposure features, and is marked as simulated.
+
+    Examples
+    --------
+    >>> simulate(50, drift=0)
+    RankingData(1,000 rows, 50 queries, 11 features)
     """
     market = Market.of(knobs)
     check_number("n_queries", n_queries, 1, MAX_ROWS // market.list_size, whole=True)
@@ -51,11 +66,27 @@ def simulate(
 
 
 def simulate_events(
-    n_events: int = 20_000, *, seed: int = 0, **knobs: Any
+    n_events: int = 20_000, *, seed: int = 0, **knobs: float | None
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """Clicks (user, item, time) and the catalogue (item, listed, kind, content features).
+    """An event log of clicks in a simulated marketplace, and its catalogue.
 
-    `seed` and `knobs` are those of `simulate`, and give the same world.
+    Parameters
+    ----------
+    n_events : int
+        How many clicks.
+    seed, **knobs
+        As in `simulate`, which gives the same world.
+
+    Returns
+    -------
+    events, items : DataFrame
+        The clicks (user, item, time), and each item's listing date, kind and content features.
+
+    Examples
+    --------
+    >>> events, items = simulate_events(100)
+    >>> list(events)
+    ['user', 'item', 'time']
     """
     check_number("n_events", n_events, 1, MAX_ROWS, whole=True)
     world = World(Market.of(knobs), seed)

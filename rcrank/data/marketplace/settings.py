@@ -29,6 +29,11 @@ class Market:
     n_users : users, each with a standing taste.
     traffic : searches a week that build the history.
     weeks : the length of the log.
+
+    Examples
+    --------
+    >>> Market(drift=0).arrival_rate
+    0.15
     """
 
     drift: float = 1.0
