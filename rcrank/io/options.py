@@ -29,6 +29,7 @@ class ReadOptions:
     schema: Schema | None = None
     reading: Reading | None = None
     need_labels: bool = True
+    need_features: bool = True
     on_read: Callable[[str, Reading], None] | None = None
     n_jobs: int | None = None
 

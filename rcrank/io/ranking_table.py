@@ -74,7 +74,7 @@ def from_table(table: Table, options: ReadOptions) -> RankingData:
                 features[name] = values.array
                 warn_of_twins(values)
     reading = Reading(roles, tuple(features), left_out, base, options.spelling)
-    if not features and not extra:
+    if options.need_features and not (features or extra):
         raise InputError(f"{source} has no feature columns left.\n{reading}\n{_OVERRULE}")
     if extra:
         carried = {n: (cells.typed(c) if table.untyped else c).array for n, c in extra.items()}

@@ -56,8 +56,8 @@ def read(
         Columns to carry in `RankingData.extra`, such as a country or a logged score.
     schema, reading : Schema, Reading, optional
         Read a model's features, and take the other columns as they were taken in training.
-    need_labels : bool
-        With False, absent labels are NaN and absent query ids are 0.
+    need_labels, need_features : bool
+        With False, absent labels are NaN and absent query ids 0; a table may have no features.
     position_base, time_format, decimal, encoding : optional
         The number of the top position, and how the file spells times, numbers and text.
     on_read : callable, optional

@@ -198,6 +198,12 @@ def test_commands_show_the_reading(cli, tmp_path):
     assert "  label     label\n  qid       qid\n  features  price\n  left out  z (gives" in done.err
 
 
+def test_a_log_without_features_is_read_only_on_request(table):
+    with pytest.raises(InputError, match="no feature columns"):
+        table(frame_of(["price"]))
+    assert table(frame_of(["price"]), need_features=False).X.shape == (ROWS, 0)
+
+
 def test_extra_columns_travel_with_their_rows(table):
     frame = frame_of(Country=np.array(["de", "fr", "it"])[ROW % 3], old=NOISE)
     with warnings.catch_warnings(action="error"):
