@@ -91,7 +91,7 @@ class CurriculumRanker(BaseEstimator):
         num_leaves: int = 31,
         learning_rate: float = 0.05,
         subsample: float = 1.0,
-        colsample_bytree: float = 1.0,
+        colsample_bytree: float | None = None,
         min_child_samples: int = 20,
         max_bin: int | None = None,
         gradient_sampling: float | str = "auto",

@@ -85,7 +85,7 @@ def lightgbm_parameters(
     ours |= {"objective": "none", "metric": "None", "deterministic": True, "verbosity": -1}
     ours |= {"feature_pre_filter": False, "bagging_freq": int(own["subsample"] < 1)}
     ours |= _default_bins(data) if own["max_bin"] is None else {}
-    return ours | passed | {"force_row_wise": not passed.get("force_col_wise")}, objective
+    return ours | passed, objective
 
 
 def _default_bins(data: TrainingSet) -> dict[str, Any]:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -21,7 +22,7 @@ from rcrank.training.grower import Grower
 from rcrank.training.lightgbm_parameters import BINNING, for_columns
 from rcrank.training.portable import exp_each
 from rcrank.training.run import Callback, Run
-from rcrank.training.sampling import ROUNDS_PER_SAMPLE, SampledGrower, sampled_share
+from rcrank.training.sampling import ROUNDS_PER_SAMPLE, SampledGrower, feature_share, sampled_share
 from rcrank.training.settings import Settings
 from rcrank.training.stages import EvalSet, Stage, StageScores, stages
 from rcrank.training.tdro import ROUNDS_PER_UPDATE, Reweighter
@@ -34,6 +35,9 @@ _MASKED_SHARE = 0.05
 _OFFSET_STEP = 0.5
 # Leaving out the rows with no gradient costs copies, which a few such rows do not repay.
 _NEARLY_ALL = 0.9
+# The default lambda_l2, in units of the mean weight. At LightGBM's 0, a leaf of a few rows may take
+# any value. Small data has only small leaves, which the full amount would starve.
+_MOST_L2, _ROWS_PER_L2 = 10, 2000
 _WINDOW = math.lcm(ROUNDS_PER_UPDATE, ROUNDS_PER_SAMPLE)
 
 
@@ -72,12 +76,12 @@ class Loop:
         )
         scores.add(run.trees[stage.first :])
         size, among = len(data), None if stage.sees_history else data.content_rows
-        rows, grower = self._grower(stage, matrix, among, gated, scores.running)
+        fixed_weights = self._fixed_weights()
+        rows, grower = self._grower(stage, matrix, among, gated, scores.running, fixed_weights)
         tie_keys = self._random(_TIES).permutation(len(data)).astype(np.int32)
         pairs = PairGradients(
             data.y, queries_among(data.queries, among), settings.objective, tie_keys, self.threads
         )
-        fixed_weights = self._fixed_weights()
 
         def pairs_of(part: Ints) -> PairGradients:
             queries = group_queries(data.queries.codes[part], len(part))
@@ -159,7 +163,13 @@ class Loop:
         return matrix, gated
 
     def _grower(
-        self, stage: Stage, matrix: np.ndarray, among: Mask | None, gated: Mask, start: Floats
+        self,
+        stage: Stage,
+        matrix: np.ndarray,
+        among: Mask | None,
+        gated: Mask,
+        start: Floats,
+        weights: Floats,
     ) -> tuple[np.ndarray | None, Grower | SampledGrower]:
         """The rows that trees are grown on (None for all), and a grower for them."""
         settings = self.settings
@@ -173,13 +183,10 @@ class Loop:
         rows = np.flatnonzero(np.r_[used, np.ones(len(matrix) - len(used), bool)] & ~gated)
         if not len(rows):
             rows = np.zeros(1, np.int64)  # LightGBM needs a row, even with nothing to learn.
-        parameters = for_columns(settings.lightgbm, stage.columns)
-        parameters["num_threads"] = self.threads
-        parameters["learning_rate"] *= 1 if stage.sees_history else settings["content_pace"]
-        if stage.sees_history and settings["anchor_strength"]:
-            # LightGBM counts a leaf's rows by its share of the hessians, and copies take some.
-            counted = min(1, len(matrix) / len(self.data) / (1 + settings["anchor_strength"]))
-            parameters["min_data_in_leaf"] = int(counted * parameters["min_data_in_leaf"])
+        network = self.comm.network()
+        # Workers would have to connect anew for each sample.
+        share = 1 if network else sampled_share(settings["gradient_sampling"], len(rows))
+        parameters = self._parameters(stage, len(matrix), share < 1, weights)
 
         def build() -> Bins:
             categorical = list(self.data.schema.categories)
@@ -189,12 +196,9 @@ class Loop:
         binning = repr([parameters.get(name) for name in sorted(BINNING)])
         key = (stage.columns, binning, hash(rows.tobytes()), altered)
         bins = self.cache.get(key, build)
-        network = self.comm.network()
         make = partial(Grower, bins, parameters | network, stage.columns, settings.seed)
         part = None if len(rows) == len(matrix) else rows
         start = start if part is None else start[part]
-        # Workers would have to connect anew for each sample.
-        share = 1 if network else sampled_share(settings["gradient_sampling"], len(rows))
         if share == 1:
             return part, make(start)
 
@@ -202,6 +206,28 @@ class Loop:
             return Scorer(trees).score(matrix, scores, self.threads, part)
 
         return part, SampledGrower(make, add, start, share, settings.seed, stage.first)
+
+    def _parameters(
+        self, stage: Stage, rows: int, sampled: bool, weights: Floats
+    ) -> dict[str, Any]:
+        """LightGBM's parameters for a stage, with the defaults that depend on its rows."""
+        settings = self.settings
+        own = for_columns(settings.lightgbm, stage.columns) | {"num_threads": self.threads}
+        own["learning_rate"] *= 1 if stage.sees_history else settings["content_pace"]
+        total, count = self.comm.total([weights.sum(), len(weights)])
+        own.setdefault(
+            "lambda_l2", float(np.float32(min(_MOST_L2, count / _ROWS_PER_L2) * total / count))
+        )
+        if own["feature_fraction"] is None:
+            own["feature_fraction"] = feature_share(len(stage.columns)) if sampled else 1.0
+        # Rows are the faster layout, unless a sample's rows would serve few features and rounds.
+        by_column = sampled and own["feature_fraction"] <= 0.5 and not own.get("force_row_wise")
+        own["force_row_wise"] = not own.setdefault("force_col_wise", by_column)
+        if stage.sees_history and settings["anchor_strength"]:
+            # LightGBM counts a leaf's rows by its share of the hessians, and copies take some.
+            counted = min(1, rows / len(weights) / (1 + settings["anchor_strength"]))
+            own["min_data_in_leaf"] = int(counted * own["min_data_in_leaf"])
+        return own
 
     def _fixed_weights(self) -> Floats:
         data, settings, comm = self.data, self.settings, self.comm

@@ -14,20 +14,29 @@ from rcrank.training.grower import Grower
 
 # A sample serves this many rounds, since LightGBM takes about a tree's time to lay one out.
 ROUNDS_PER_SAMPLE = 10
-_AUTO_SHARE, _AUTO_LEAST_ROWS = 0.25, 40_000
+# "auto" takes a quarter of the rows, within these bounds, but never under a tenth of them.
+_AUTO_ROWS = 30_000, 120_000
 # Copying out more than this share of the rows saves nothing.
 _WORTHWHILE_SHARE = 0.4
-_LARGEST_FACTOR = 16
+_LARGEST_FACTOR = 32
 # A stage's first trees reorder whole lists, so no row may lag behind them.
-_UNSETTLED_ROUNDS = 20
+_UNSETTLED_ROUNDS = 10
+# On wide data, a sampled tree sees this many features, or this share if that is more.
+_AUTO_FEATURES, _AUTO_FEATURE_SHARE = 48, 0.25
 
 
 def sampled_share(setting: float | str, rows: int) -> float:
     """The share of `rows` to grow trees on, for a `gradient_sampling` setting."""
     if not isinstance(setting, str):
         return setting
-    share = max(_AUTO_SHARE, _AUTO_LEAST_ROWS / rows)
+    share = max(float(np.clip(rows / 4, *_AUTO_ROWS)) / rows, 0.1)
     return share if share <= _WORTHWHILE_SHARE else 1.0
+
+
+def feature_share(width: int) -> float:
+    """The default share of features for each tree, where rows are sampled too."""
+    share = max(_AUTO_FEATURES / width, _AUTO_FEATURE_SHARE)
+    return share if share <= 0.5 else 1.0
 
 
 def draw_rows(

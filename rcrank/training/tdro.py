@@ -21,14 +21,19 @@ from rcrank.training.training_set import TrainingSet
 ROUNDS_PER_UPDATE = 5
 # Pulls log weights back toward 0, so that they never collapse onto one group.
 _SHRINK = 0.9
+# Periods take longer steps than groups: drift is followed mostly by forgetting.
+_PERIOD_PACE = 2
 # On large data, updates take turns over parts of the queries: their statistics are averages.
-_MOST_PARTS, _LEAST_ROWS_IN_A_PART = 4, 25_000
+_MOST_PARTS, _LEAST_ROWS_IN_A_PART = 8, 15_000
 
 
 @documented(TDRO_PARAMETERS)
 @dataclass
 class TDRO(BaseEstimator):
-    """Shift weight toward the worst-served item group, and toward the direction of drift.
+    """Temporally and distributionally robust optimisation, as a ranker's `reweighting`.
+
+    During training it moves weight toward the item group that is served worst, and toward the
+    groups and periods that point the way the data is drifting.
 
     Parameters
     ----------
@@ -43,14 +48,20 @@ class TDRO(BaseEstimator):
     """
 
     n_groups: int = 5
-    n_periods: int = 5
-    shift_strength: float = 0.3
-    steepness: float = 0.2
+    n_periods: int = 10
+    shift_strength: float = 0.9
+    steepness: float = 1.0
     step_size: float = 0.3
     smoothing: float = 0.5
     group_by: str | int | None = None
     equalize: bool = False
-    weigh_periods: bool = False
+    weigh_periods: bool | None = None
+    literal: bool = False
+
+    @property
+    def weighs_periods(self) -> bool:
+        by_default = self.shift_strength > 0 and not self.literal
+        return by_default if self.weigh_periods is None else bool(self.weigh_periods)
 
     def check(self, data: TrainingSet) -> None:
         for parameter in TDRO_PARAMETERS:
@@ -115,7 +126,7 @@ class Reweighter:
         self._sizes = self._by_cell(self._cells)
         # For each kind of thing that has weights: the axis to sum away, and its place in an Update.
         self._kinds = [(1, slice(0, self._shape[0]))]
-        self._kinds += [(0, slice(self._shape[0], sum(self._shape)))] * bool(tdro.weigh_periods)
+        self._kinds += [(0, slice(self._shape[0], sum(self._shape)))] * tdro.weighs_periods
 
     def row_weights(self, last: Update | None) -> Floats:
         weights = np.ones(self._shape)
@@ -124,6 +135,7 @@ class Reweighter:
                 last.weight[place] if last else self._weights(np.zeros(self._shape[1 - axis]), axis)
             )
             weights = weights * np.expand_dims(own, axis)
+        weights += 1e-100  # The heaviest group may have no row in the heaviest period.
         return (weights / np.average(weights, weights=self._sizes)).ravel()[self._cells]
 
     def update(
@@ -143,25 +155,30 @@ class Reweighter:
         winners = cells[wins]
         loss_sums, cell_counts = self._by_cell(winners, row_losses[wins]), self._by_cell(winners)
         by_leaf = self._comm.total(by_leaf).reshape(*self._shape, n_leaves)
-        recency = exp_each(tdro.steepness * (np.arange(tdro.n_periods) + 1 - tdro.n_periods))
-        trend = (recency[:, None] * by_leaf).sum(axis=(0, 1))
+        # The paper's β is exp(p·e), for periods from 1. A cosine does not mind its scale.
+        numbers = np.arange(1, tdro.n_periods + 1) - (0 if tdro.literal else tdro.n_periods)
+        recency = exp_each(np.minimum(tdro.steepness * numbers, 100.0))[:, None]
+        per_cell = np.maximum(cell_counts, 1)[:, :, None] if tdro.literal else 1
+        trend = (recency * by_leaf / per_cell).sum(axis=(0, 1))
 
         def step(axis: int, place: slice) -> tuple[Floats, ...]:
             counts = cell_counts.sum(axis)
             share = tdro.smoothing * (counts > 0)
             streamed = share * loss_sums.sum(axis) / np.maximum(counts, 1)
             streamed += (1 - share) * (last.streamed_loss[place] if last else 0)
-            loss = np.ones(len(counts))  # A group that should win no pair counts as average.
-            if streamed.any():
-                known = (counts > 0) | (streamed > 0)
-                loss[known] = streamed[known] / streamed[known].mean()
-
-            own = by_leaf.sum(axis)
-            lengths = np.sqrt(np.square(own).sum(axis=1) * np.square(trend).sum())
-            shift = (own * trend).sum(axis=1) / np.where(lengths > 0, lengths, 1)
-
+            own, logs = by_leaf.sum(axis), last.log_weights[place] if last else 0
+            if tdro.literal:
+                loss, shift = streamed, (own * trend).sum(axis=1) / np.maximum(counts, 1)
+            else:
+                loss = np.ones(len(counts))  # A group that should win no pair counts as average.
+                if streamed.any():
+                    known = (counts > 0) | (streamed > 0)
+                    loss[known] = streamed[known] / streamed[known].mean()
+                lengths = np.sqrt(np.square(own).sum(axis=1) * np.square(trend).sum())
+                shift = (own * trend).sum(axis=1) / np.where(lengths > 0, lengths, 1)
+                logs = _SHRINK * logs
             merit = (1 - tdro.shift_strength) * loss + tdro.shift_strength * shift
-            logs = _SHRINK * (last.log_weights[place] if last else 0) + tdro.step_size * merit
+            logs = logs + tdro.step_size * (1 if axis else _PERIOD_PACE) * merit
             return logs, streamed, self._weights(logs, axis), loss, shift
 
         steps = zip(*(step(*kind) for kind in self._kinds), strict=True)
@@ -174,8 +191,8 @@ class Reweighter:
     def _weights(self, log_weights: Floats, axis: int) -> Floats:
         """Row weights with a mean of 1 over rows."""
         sizes = self._sizes.sum(axis)
-        weights = exp_each(log_weights - log_weights[sizes > 0].max()) * (sizes > 0)
-        if self._tdro.equalize:
+        weights = exp_each(np.minimum(log_weights - log_weights[sizes > 0].max(), 0)) * (sizes > 0)
+        if self._tdro.equalize or self._tdro.literal:
             weights /= np.maximum(sizes, 1)
         return weights / np.average(weights, weights=sizes)
 

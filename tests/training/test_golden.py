@@ -28,6 +28,7 @@ METHODS = {
     "recency": {"recency_half_life": 0.25},
     "s-dro": {"reweighting": TDRO(shift_strength=0)},
     "tdro": {"reweighting": TDRO()},
+    "literal tdro": {"reweighting": TDRO(5, 5, 0.3, 0.2, literal=True)},
     "sampled": {"gradient_sampling": 0.3, "subsample": 0.8, "colsample_bytree": 0.7},
 }
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from rcrank import TDRO
-from rcrank.training.sampling import draw_rows, sampled_share
+from rcrank.training.sampling import draw_rows, feature_share, sampled_share
 from tests.toys import assert_resumes_exactly, small, toy
 
 
@@ -24,7 +24,14 @@ def test_a_draw_from_no_gradient_still_has_a_row():
 
 
 def test_small_data_is_not_sampled():
-    assert [sampled_share("auto", n) for n in (50_000, 100_000, 10**6)] == [1, 0.4, 0.25]
+    assert [sampled_share("auto", n * 10_000) for n in (5, 10, 40, 60, 500)] == [
+        1,
+        0.3,
+        0.25,
+        0.2,
+        0.1,
+    ]
+    assert [feature_share(width) for width in (20, 90, 120, 700)] == [1, 1, 0.4, 0.25]
 
 
 @pytest.mark.parametrize("more", [{}, {"reweighting": TDRO(), "anchor": "gate", "subsample": 0.8}])

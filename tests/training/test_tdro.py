@@ -10,43 +10,56 @@ from tests.toys import small, timed, toy
 from tests.training import slow
 
 
-@pytest.mark.parametrize(("depth", "parts"), [(0, 1), (10, 1), (10, 3)])
-def test_update_equals_a_slow_transcription(depth, parts, monkeypatch):
+@pytest.mark.parametrize(
+    ("depth", "parts", "literal"), [(0, 1, False), (10, 1, False), (10, 3, False), (10, 1, True)]
+)
+def test_update_equals_a_slow_transcription(depth, parts, literal, monkeypatch):
     monkeypatch.setattr("rcrank.training.tdro._LEAST_ROWS_IN_A_PART", 1200 // parts)
     data = timed(toy(queries=30, size=40))
     size, rounds = len(data), 20
-    group, period = (data.X["a"] > 0) * 1 + (data.X["b"] > 1), data.qid // 10
-    tdro = TDRO(n_periods=3, shift_strength=0.4, steepness=0.7, step_size=0.5, smoothing=0.3)
+    group, period = ((data.X["a"] > 0) * 1 + (data.X["b"] > 1)).to_numpy(), data.qid // 10
+    tdro = TDRO(3, 3, 0.4, steepness=0.7, step_size=0.5, smoothing=0.3, literal=literal)
     ranker = small(reweighting=tdro, curriculum_depth=depth, n_estimators=rounds)
     booster = ranker.fit(data, item_group=group).to_lightgbm()
-    leaves, group = booster.predict(data.X, pred_leaf=True), group.to_numpy()
+    leaves = booster.predict(data.X, pred_leaf=True)
     keys = np.random.default_rng([0, 0, 1]).permutation(size)
+    kinds = [(1, group, 0.5, ranker.group_trace_), (0, period, 1.0, ranker.period_trace_)]
+    assert (ranker.period_trace_.empty) == literal
 
-    streamed, log_weights = np.zeros(3), np.zeros(3)
+    streamed, logs = np.zeros((2, 3)), np.zeros((2, 3))
     for done in range(5, rounds + 1, 5):
         scores = booster.predict(data.X, num_iteration=done)
-        losses = [[], [], []]
+        loss, wins, g = np.zeros((3, 3)), np.zeros((3, 3)), np.zeros((3, 3, 5, 7))
         in_turn = data.qid % parts == done // 5 % parts
         for row in np.flatnonzero(in_turn):
             beaten = (data.qid == data.qid[row]) & (data.y < data.y[row])
             if beaten.any():
-                losses[group[row]].append(np.logaddexp(0, scores[beaten] - scores[row]).mean())
-        streamed = 0.7 * streamed + 0.3 * np.array([np.mean(own) for own in losses])
-        g = np.zeros((3, 3, 5, 7))
+                loss[group[row], period[row]] += np.logaddexp(
+                    0, scores[beaten] - scores[row]
+                ).mean()
+                wins[group[row], period[row]] += 1
         for better, worse, push, _ in slow.pairs(data.y, scores, data.qid, keys):
             push *= in_turn[better]
             g[group[better], period[better], range(5), leaves[better, done - 5 : done]] -= push
             g[group[better], period[better], range(5), leaves[worse, done - 5 : done]] += push
-        trend = sum(np.exp(0.7 * (e + 1)) * g[j, e] for j in range(3) for e in range(3)).ravel()
-        own = g.sum(axis=1).reshape(3, -1)
-        cosine = own @ trend / np.linalg.norm(own, axis=1) / np.linalg.norm(trend)
-        log_weights = 0.9 * log_weights + 0.5 * (0.6 * streamed / streamed.mean() + 0.4 * cosine)
-        weights = np.exp(log_weights) / np.exp(log_weights)[group].mean()
+        g, divisor = g.reshape(3, 3, -1), wins if literal else np.ones((3, 3))
+        trend = sum(np.exp(0.7 * (e + 1)) * g[j, e] / divisor[j, e] for j, e in np.ndindex(3, 3))
 
-        trace = ranker.group_trace_.query(f"round == {done}")
-        np.testing.assert_allclose(trace["loss"], streamed / streamed.mean(), rtol=1e-8)
-        np.testing.assert_allclose(trace["shift"], cosine, atol=1e-4)
-        np.testing.assert_allclose(trace["weight"], weights, rtol=1e-4)
+        for axis, member, step, trace in kinds[: 1 if literal else 2]:
+            streamed[axis] = 0.7 * streamed[axis] + 0.3 * loss.sum(axis) / wins.sum(axis)
+            own, worst = g.sum(axis), streamed[axis]
+            if literal:
+                shift = own @ trend / wins.sum(axis)
+            else:
+                shift = own @ trend / np.linalg.norm(own, axis=1) / np.linalg.norm(trend)
+                worst, logs[axis] = worst / worst.mean(), 0.9 * logs[axis]
+            logs[axis] += step * (0.6 * worst + 0.4 * shift)
+            weights = np.exp(logs[axis]) / (np.bincount(member) if literal else 1)
+
+            seen = trace.query(f"round == {done}")
+            np.testing.assert_allclose(seen["loss"], worst, rtol=1e-8)
+            np.testing.assert_allclose(seen["shift"], shift, atol=1e-4)
+            np.testing.assert_allclose(seen["weight"], weights / weights[member].mean(), rtol=1e-4)
 
 
 @pytest.mark.parametrize("anchor", ["trees", "gate"])
@@ -62,19 +75,22 @@ def test_step_size_zero_is_exactly_the_unweighted_model(anchor):
     assert (scores(TDRO()) != scores(None)).any()
 
 
-def test_weighed_periods_forget_a_taste_that_has_turned():
+def test_the_defaults_forget_a_taste_that_has_turned():
     def turned(data):
         return replace(data, X=data.X.assign(a=-data.X["a"]))
 
     old, new = toy(120), turned(toy(30, seed=1))
     X, y = pd.concat([old.X, new.X], ignore_index=True), np.r_[old.y, new.y]
     data = timed(rcrank.RankingData(X[["a", "b", "c"]], y, np.r_[old.qid, new.qid + 120]))
-    tdro = TDRO(shift_strength=1, steepness=3, step_size=1, weigh_periods=True)
-    plain, weighed = (small(exposure=[], reweighting=one).fit(data) for one in (None, tdro))
+    plain, weighed = (
+        small(exposure=[], n_estimators=60, reweighting=one).fit(data) for one in (None, TDRO())
+    )
     last = weighed.period_trace_.query("round == 20").set_index("period")["weight"]
-    assert last.idxmax() == 4 and last.mean() == pytest.approx(1, abs=0.02)
+    assert last.idxmax() == 9 and last.mean() == pytest.approx(1, abs=0.02)
     future = turned(toy(200, seed=2))
     assert weighed.score(future) > plain.score(future) + 0.1
+    backward = small(exposure=[], n_estimators=60, reweighting=TDRO()).fit(data, time=-data.time)
+    assert backward.score(future) < plain.score(future) + 0.01
 
 
 def test_only_the_shifting_factor_needs_time():
