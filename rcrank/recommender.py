@@ -39,12 +39,12 @@ from rcrank.threads import thread_count
 
 DEFAULT_RANKER: dict[str, Any] = {
     "curriculum_depth": 0,
-    "n_estimators": 300,
-    "learning_rate": 0.05,
+    "n_estimators": 200,
+    "learning_rate": 0.08,
     "min_child_samples": 100,
     "colsample_bytree": 0.5,
     "lambda_l2": 10.0,
-    "early_stopping_rounds": 50,
+    "early_stopping_rounds": 40,
     "eval_at": USUAL_K,
 }
 _VERSION = 1

@@ -1,10 +1,13 @@
 """Links from item to item, learned from which users chose both."""
 
+from itertools import chain
+
 import numpy as np
 from scipy import sparse
 from scipy.linalg import lapack
 
 from rcrank.data.ranking_data import Ints
+from rcrank.kernels import kernel
 from rcrank.logs.signals.products import (
     Matrix,
     matrix,
@@ -13,13 +16,14 @@ from rcrank.logs.signals.products import (
     top_of_product,
     top_of_rows,
 )
+from rcrank.threads import map_ranges
 
 # EASE inverts a matrix with a row for each user or for each item, whichever are fewer.
 LARGEST_INVERSE = 6000
 _MOST_EASE_ITEMS = 30_000
 _EASE_LINKS, _LINKS = 300, 100
 _STEPS, _STEP_DECAY, _BACKWARD = 5, 0.7, 0.5
-_ROWS_AT_ONCE = 512
+_ROWS_AT_ONCE = 64
 
 
 def ease_links(chosen: Matrix, ridge: float, threads: int = 1) -> Matrix:
@@ -40,21 +44,23 @@ def ease_links(chosen: Matrix, ridge: float, threads: int = 1) -> Matrix:
     At = A.T.tocsr()
     if dual := A.shape[0] < A.shape[1]:
         inverse = _inverse(A @ At, ridge)
+        own = _leverages(At.indptr, At.indices, At.data, inverse)
     else:
         inverse = _inverse(At @ A, ridge)
-
-    spans = [slice(start, start + _ROWS_AT_ONCE) for start in range(0, len(core), _ROWS_AT_ONCE)]
-    if dual:
-        T = At @ inverse
-        own = np.bincount(row_of_entries(At), At.data * T[row_of_entries(At), At.indices], len(T))
-    else:
         own = 1 - ridge * inverse.diagonal()
-    to_item, blocks = (damping**-0.5 / (1 - own)).astype(np.float32), []
-    for span in spans:
-        block = (At @ np.ascontiguousarray(T[span].T)).T if dual else -ridge * inverse[span]
-        block = np.multiply(block, to_item, order="C")
-        np.fill_diagonal(block[:, span], 0)
-        blocks.append(top_of_rows(block, _EASE_LINKS, threads))
+    to_item = (damping**-0.5 / (1 - own)).astype(np.float32)
+
+    def strongest(first: int, stop: int) -> list[Matrix]:
+        blocks = []
+        for start in range(first, stop, _ROWS_AT_ONCE):
+            span = slice(start, min(start + _ROWS_AT_ONCE, stop))
+            block = (At @ (At[span] @ inverse).T).T if dual else -ridge * inverse[span]
+            block = np.multiply(block, to_item, order="C")
+            np.fill_diagonal(block[:, span], 0)
+            blocks.append(top_of_rows(block, _EASE_LINKS))
+        return blocks
+
+    blocks = list(chain(*map_ranges(strongest, len(core), threads)))
     links = scaled(sparse.vstack(blocks, format="csr"), by_row=damping)
     return spread_rows(matrix(links.data, core[links.indices], links.indptr, width), core, width)
 
@@ -96,5 +102,24 @@ def _inverse(gram: Matrix, ridge: float) -> np.ndarray:
     dense[np.diag_indices_from(dense)] += ridge
     factor, _ = lapack.spotrf(dense.T, overwrite_a=True)
     upper, _ = lapack.spotri(factor, overwrite_c=True)
-    upper += np.triu(upper, 1).T
+    _mirror(upper.T)
     return upper.T
+
+
+@kernel
+def _mirror(lower: np.ndarray) -> None:
+    for start in range(0, len(lower), 64):  # In strips, to stay in the cache.
+        for row in range(start, len(lower)):
+            for column in range(start, min(start + 64, row)):
+                lower[column, row] = lower[row, column]
+
+
+@kernel
+def _leverages(starts: Ints, users: Ints, values: np.ndarray, inverse: np.ndarray) -> np.ndarray:
+    """Hᵢᵢ = aᵢᵀ(AAᵀ + λI)⁻¹aᵢ for each item's column aᵢ."""
+    out = np.zeros(len(starts) - 1)
+    for item in range(len(out)):
+        for one in range(starts[item], starts[item + 1]):
+            for other in range(starts[item], starts[item + 1]):
+                out[item] += values[one] * values[other] * inverse[users[one], users[other]]
+    return out
