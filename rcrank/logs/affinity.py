@@ -20,10 +20,10 @@ def mean_of_chosen(chosen: Matrix, values: Floats) -> Floats:
 
 
 def mean_cosine(chosen: Matrix, vectors: Matrix, lists: Matrix, threads: int = 1) -> np.ndarray:
-    """Each listed item's mean cosine with its user's items; NaN for a user with none."""
+    """Each listed item's mean cosine with its user's items, each times its weight; NaN with none."""
     out = np.empty(lists.nnz, np.float32)
     given = [part.astype(np.int64) for one in (chosen, lists) for part in (one.indptr, one.indices)]
-    rows = vectors.indptr, vectors.indices, vectors.data, vectors.shape[1]
+    rows = chosen.data, vectors.indptr, vectors.indices, vectors.data, vectors.shape[1]
     map_ranges(lambda a, b: _mean_cosine(*given, *rows, a, b, out), chosen.shape[0], threads)
     return out
 
@@ -31,15 +31,15 @@ def mean_cosine(chosen: Matrix, vectors: Matrix, lists: Matrix, threads: int = 1
 @kernel
 def _mean_cosine(
     chosen_starts: Ints, chosen: Ints, list_starts: Ints, listed: Ints,
-    starts: Ints, dimensions: Ints, values: np.ndarray, width: int,
+    weights: np.ndarray, starts: Ints, dimensions: Ints, values: np.ndarray, width: int,
     first: int, stop: int, out: np.ndarray,
 ) -> None:  # fmt: skip
     profile = np.zeros(width)
     for user in range(first, stop):
         own = chosen[chosen_starts[user] : chosen_starts[user + 1]]
-        for item in own:
+        for entry, item in enumerate(own, chosen_starts[user]):
             for place in range(starts[item], starts[item + 1]):
-                profile[dimensions[place]] += values[place]
+                profile[dimensions[place]] += weights[entry] * values[place]
         for slot in range(list_starts[user], list_starts[user + 1]):
             total = 0.0
             for place in range(starts[listed[slot]], starts[listed[slot] + 1]):
