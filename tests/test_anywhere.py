@@ -39,3 +39,20 @@ assert scores() == first
 """,
         OMP_NUM_THREADS="2",
     )
+
+
+def test_a_model_scores_with_no_writable_folder():
+    # Permissions do not bind root, so the probe by which numba finds a folder is made to fail.
+    run(f"""
+import importlib, pkgutil, tempfile
+def refuse(*_, **__):
+    raise PermissionError("Read-only file system")
+tempfile.TemporaryFile = refuse
+import pandas, rcrank
+for module in pkgutil.walk_packages(rcrank.__path__, "rcrank."):
+    if not module.name.startswith(("rcrank.__main__", "rcrank.cluster")):
+        importlib.import_module(module.name)
+stored = {str(Path(__file__).parent / "model/stored/version-1")!r}
+rows = pandas.read_csv(stored + ".csv", converters={{"score": float}})[:3]
+assert (rcrank.load(stored + ".json").predict(rows) == rows.score).all()
+""")

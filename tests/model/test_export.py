@@ -212,3 +212,15 @@ def test_what_cannot_be_written_is_refused_and_leaves_no_file(tmp_path, monkeypa
     with pytest.raises(InputError, match=r"pip install 'rcrank\[onnx\]'"):
         export(stump(1.0), "onnx", path)
     assert list(tmp_path.iterdir()) == []
+
+
+@pytest.mark.parametrize("format", ENGINES)
+def test_a_row_exactly_on_a_rules_value_is_on_the_rules_side(format, tmp_path):
+    """Also for values with more digits than float32 has, as a scaler leaves them."""
+    schema, path = Schema(("f0",)), tmp_path / "model.json"
+    for value in [30.0, 0.1, 0.7, -0.3, 1.0, *np.random.default_rng(0).normal(size=8).tolist()]:
+        X = np.array([[value - 1e-3], [value], [value + 1e-3], [np.nan]])
+        for sign, expected in {"<": "1000", "<=": "1100", "==": "0100", ">=": "0110"}.items():
+            rules = cold_rules(schema, [], None, f"f0 {sign} {value!r}")
+            export(Model(schema, *rules, (), (), cold_boost=1.0), format, path)
+            assert ENGINES[format](path, X).tolist() == list(map(int, expected)), (sign, value)
