@@ -1,4 +1,4 @@
-"""`rcrank prepare`: from an event log to ranking data."""
+"""`rcrank prepare`: from a log of events or of impressions to ranking data."""
 
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -6,46 +6,64 @@ from typing import Annotated, Any
 
 import typer
 
-from rcrank.cli.data_options import Spelling, column_list
-from rcrank.cli.groups import Overwrite, with_option_groups
-from rcrank.errors import InputError
+from rcrank.cli.data_options import column_list
+from rcrank.cli.groups import Jobs, Overwrite, with_option_groups
+from rcrank.cli.log_options import LogColumns
 
 
-def _log(text: str) -> Any:
-    return typer.Option(help=text, metavar="COL", rich_help_panel="The event log")
+def _shown(text: str, *flags: str, **more: Any) -> Any:
+    return typer.Option(*flags, help=text, rich_help_panel="An impression log", **more)
 
 
-def _catalogue(text: str, metavar: str = "COLS") -> Any:
-    return typer.Option(help=text, metavar=metavar, rich_help_panel="The catalogue")
+def _events(text: str, *flags: str, **more: Any) -> Any:
+    return typer.Option(*flags, help=text, rich_help_panel="An event log", **more)
 
 
 @dataclass(frozen=True)
-class _Columns:
-    user: Annotated[str | None, _log("Who. A name, or a number from 1.")] = None
-    item: Annotated[str | None, _log("What.")] = None
-    time: Annotated[str | None, _log("When.")] = None
-    rating: Annotated[str | None, _log("A rating or a click, if there is one.")] = None
-    item_key: Annotated[str | None, _catalogue("The item id.", "COL")] = None
-    listed: Annotated[str | None, _catalogue("When the item came to exist.", "COL")] = None
-    numbers: Annotated[list[str] | None, _catalogue("Read these as numbers.")] = None
-    categories: Annotated[list[str] | None, _catalogue("Read these as categories.")] = None
-    tags: Annotated[list[str] | None, _catalogue("Read these as tags, such as a|b.")] = None
-    text: Annotated[list[str] | None, _catalogue("Read these as text, by TF-IDF and SVD.")] = None
-    embeddings: Annotated[
-        list[str] | None, _catalogue("Columns of vectors, or the stem of emb_0, emb_1, ...")
+class _Impressions:
+    qid: Annotated[str | None, _shown("The id of each list that was shown.", metavar="COL")] = None
+    delay: Annotated[
+        str | None,
+        _shown("How long a click takes to reach your features.", metavar="1h", show_default="0"),
     ] = None
-    drop: Annotated[list[str] | None, _catalogue("Ignore these.")] = None
+    clicks: Annotated[Path | None, _shown("The clicks, if they are in a second table.")] = None
+    query: Annotated[str | None, _shown("What was searched for.", metavar="COL")] = None
+    position: Annotated[str | None, _shown("Where the row was shown.", metavar="COL")] = None
+    exposure: Annotated[
+        list[str] | None, _shown("Your own features that come from history.", metavar="COLS")
+    ] = None
+    ranks: Annotated[bool, _shown("Add features' ranks within their list.")] = True
+    signals: Annotated[bool, _shown("Add collaborative and content scores.")] = True
+
+
+@dataclass(frozen=True)
+class _Events:
+    holdout: Annotated[
+        float | None,
+        _events("The share of items made cold in training.", show_default="0, or 0.15 if untimed"),
+    ] = None
+    repeats: Annotated[bool, _events("Let a user's own items be listed again.", "--repeats")] = (
+        False
+    )
+    negatives: Annotated[int, _events("Random items that join each retrieved list.")] = 0
+    max_queries: Annotated[
+        int | None, _events("The most lists in each part.", show_default="12000")
+    ] = None
 
 
 @with_option_groups
 def command(
-    events: Annotated[Path, typer.Argument(help="Who did what, and when: CSV, :: or Parquet.")],
+    log: Annotated[
+        Path, typer.Argument(help="Events or impressions: a table, or a folder or glob of pieces.")
+    ],
     out: Annotated[Path, typer.Option(metavar="DIR", help="The folder to write.")],
-    columns: _Columns,
-    spelling: Spelling,
+    columns: LogColumns,
+    impressions: _Impressions,
+    events: _Events,
     items: Annotated[Path | None, typer.Option(help="The catalogue: a row for each item.")] = None,
-    min_rating: Annotated[
-        float | None, typer.Option(help="The least rating of a positive.", show_default="any")
+    kind: Annotated[
+        str | None,
+        typer.Option(metavar="events|impressions", help="What LOG holds.", show_default="found"),
     ] = None,
     split: Annotated[
         str | None,
@@ -53,36 +71,45 @@ def command(
             metavar="TIME,TIME", help="When validation and test begin.", show_default="8:1:1"
         ),
     ] = None,
-    negatives: Annotated[int, typer.Option(help="Sampled items in each query.")] = 20,
-    max_queries: Annotated[int, typer.Option(help="The most queries in each part.")] = 50_000,
-    windows: Annotated[str, typer.Option(help="The spans of recent counts, in days.")] = "1,7,30",
+    windows: Annotated[
+        str | None,
+        typer.Option(
+            help="The spans of recent counts; a bare number is days.",
+            show_default="1,7,30 for events, 1h,1d,7d for impressions",
+        ),
+    ] = None,
+    text_model: Annotated[
+        str | None, typer.Option(help="A sentence-transformers model: its name or folder.")
+    ] = None,
     seed: Annotated[int, typer.Option(help="Fixes the sampling.")] = 0,
+    jobs: Jobs = None,
     overwrite: Overwrite = False,
 ) -> None:
-    """Turn an event log and a catalogue into training, validation and test data, without leaks."""
+    """Turn a log of events or of impressions into training, validation and test data."""
     from rcrank.logs.prepare import prepare
 
-    try:
-        days = [float(window) for window in windows.split(",")]
-    except ValueError:
-        raise InputError(f"--windows takes days with commas, as in 1,7; got {windows!r}.") from None
-    named = {
-        name: column_list(value) if isinstance(value, list) else value
-        for name, value in (asdict(columns) | asdict(spelling)).items()
-        if value is not None
-    }
+    given: dict[str, Any] = asdict(impressions) | asdict(events)
+    given["exposure"] = column_list(impressions.exposure)
     prepared = prepare(
-        events,
+        log,
         items,
-        min_rating=min_rating,
+        kind=kind,
         split=None if split is None else split.split(","),
-        negatives=negatives,
-        max_queries=max_queries,
-        windows=days,
+        windows=None if windows is None else [_span(one) for one in windows.split(",")],
+        text_model=text_model,
         seed=seed,
+        n_jobs=jobs,
         out=out,
         overwrite=overwrite,
         progress=True,
-        **named,
+        **{name: value for name, value in given.items() if value is not None},
+        **columns.keywords(),
     )
     typer.echo(f"{prepared}\nData: {out}")
+
+
+def _span(text: str) -> float | str:
+    try:
+        return float(text)
+    except ValueError:
+        return text

@@ -135,14 +135,6 @@ class Layout:
             cells.refuse(column, stray, cause)
         return seconds
 
-    def events(self, frame: pd.DataFrame) -> pd.DataFrame:
-        """The columns user, item, time and, if one is named, rating."""
-        columns = {role: cells.to_ids(frame[self.find(frame, role)]) for role in ("user", "item")}
-        columns["time"] = self.times(frame[self.find(frame, "time")])
-        if self.rating is not None:
-            columns["rating"] = finite_numbers(frame[self.find(frame, "rating")], "rating")
-        return pd.DataFrame(columns, copy=False)
-
 
 def usual(role: str, frame: pd.DataFrame) -> list[str]:
     if role not in _USUAL:

@@ -2,25 +2,27 @@
 
 import warnings
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from rcrank.data.ranking_data import RankingData, Split
-from rcrank.errors import DataWarning, InputError, check_number
-from rcrank.files import PathLike, atomic_folder, check_new_folder
-from rcrank.io.folder import write_split
+from rcrank.data.ranking_data import Split
+from rcrank.errors import DataWarning, InputError, check_choice, check_number
+from rcrank.files import PathLike, check_new_folder
+from rcrank.io.tables import Column
 from rcrank.logs.catalogue import read_catalogue
+from rcrank.logs.durations import Duration, to_windows
 from rcrank.logs.events import Events, read_events
 from rcrank.logs.folds import TEST, VALID, evaluation_fold, parts_by_user
 from rcrank.logs.history import History, TableSource
-from rcrank.logs.inputs import Layout
+from rcrank.logs.impressions.prepare import prepare_impressions
+from rcrank.logs.impressions.reader import holds_shown_lists
+from rcrank.logs.inputs import DAY, Layout
 from rcrank.logs.lists import MAX_QUERIES, Lists, fold_lists, training_lists
 from rcrank.logs.opening import WINDOWS, fit_encoders, open_history
+from rcrank.logs.prepared import Prepared
 from rcrank.logs.snapshot import Snapshot
 from rcrank.logs.split_times import spell_time, split_times
-from rcrank.logs.storage import write_history
 from rcrank.progress import progress_bar
 from rcrank.threads import thread_count
 
@@ -29,55 +31,26 @@ MAX_ROWS = 200_000_000
 _LONGEST_LIST = 250
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class Prepared:
-    """What `prepare` made. Printing it shows how the log was read, and what each part holds.
-
-    Attributes
-    ----------
-    split : the parts, which are also `train`, `valid` and `test`.
-    history : makes the same features for any user and items.
-    left_out : the reason for each catalogue column that is not used.
-    """
-
-    split: Split
-    history: History
-    left_out: dict[str, str]
-    lines: tuple[str, ...]
-
-    @property
-    def train(self) -> RankingData:
-        return self.split.train
-
-    @property
-    def valid(self) -> RankingData | None:
-        return self.split.valid
-
-    @property
-    def test(self) -> RankingData:
-        return self.split.test
-
-    def save(self, folder: PathLike, overwrite: bool = False) -> None:
-        """Write a folder that every command takes as its data."""
-        with atomic_folder(folder, overwrite=overwrite) as scratch:
-            write_split(self.split, scratch)
-            write_history(self.history, scratch)
-
-    def __repr__(self) -> str:
-        return "\n".join(self.lines)
-
-
 def prepare(
     events: TableSource,
     items: TableSource | None = None,
     *,
+    kind: str | None = None,
+    qid: Column | None = None,
+    delay: Duration | None = None,
+    clicks: TableSource | None = None,
+    query: Column | None = None,
+    position: Column | None = None,
+    exposure: Sequence[Column] = (),
+    ranks: bool = True,
+    signals: bool = True,
     split: Sequence[Any] | None = None,
     text_model: str | None = None,
     holdout: float | None = None,
     repeats: bool = False,
     negatives: int = 0,
     max_queries: int = MAX_QUERIES,
-    windows: Sequence[float] | None = None,
+    windows: Sequence[Duration] | None = None,
     seed: int = 0,
     n_jobs: int | None = None,
     out: PathLike | None = None,
@@ -90,7 +63,23 @@ def prepare(
     Parameters
     ----------
     events, items : path or frame
-        Who chose what, and a row for each item.
+        The log, and a row for each item. An event log says who chose what. An impression log
+        holds the lists that were shown, which are kept as they are.
+    kind : {"events", "impressions"}, optional
+        By default a log holds impressions if an option for them is given, or if it has both a
+        list's id, such as `search_id`, and an outcome, such as `clicked`.
+    qid, query, position : column, optional
+        For impressions: the id of each list, the text searched for, and the place in the list.
+    delay : str or timedelta, optional
+        For impressions: how long an event takes to reach the features in production, such as
+        "1h". A number is seconds. By default there is none.
+    clicks : path or frame, optional
+        For impressions: the outcomes, if they are in a table of their own.
+    exposure : columns
+        For impressions: the log's own features that come from an item's history.
+    ranks, signals : bool
+        For impressions: whether to add ranks within the list, and the collaborative and content
+        scores. A search engine cannot compute these one document at a time.
     split : two times, optional
         When validation and test begin. By default the events are cut 8:1:1.
     text_model : str, optional
@@ -104,8 +93,8 @@ def prepare(
         Items drawn at random that join each retrieved list.
     max_queries : int
         The most lists in each part. All events count as history regardless.
-    windows : numbers, optional
-        The spans of the recent counts, in days.
+    windows : spans of time, optional
+        Those of the recent counts, such as "1h". A number is days.
     seed, n_jobs : int
     out : path, optional
         A folder to write, which the commands take as their data. `overwrite` replaces one.
@@ -128,7 +117,18 @@ def prepare(
     check_number("seed", seed, 0, whole=True)
     if out is not None:
         check_new_folder(out, overwrite=overwrite)
-    log = read_events(events, Layout.of(**columns))
+    layout = Layout.of(**columns)
+    for_impressions: dict[str, Any] = {"qid": qid, "delay": delay, "clicks": clicks}
+    for_impressions |= {"query": query, "position": position, "exposure": exposure}
+    for_impressions |= {"ranks": ranks, "signals": signals}
+    for_events = {"holdout": holdout, "repeats": repeats, "negatives": negatives}
+    for_events |= {"max_queries": max_queries}
+    if _kind(events, kind, {"events": for_events, "impressions": for_impressions}) != "events":
+        return prepare_impressions(
+            events, items, layout, **for_impressions, split=split, windows=windows,
+            text_model=text_model, n_jobs=n_jobs, out=out, overwrite=overwrite, progress=progress,
+        )  # fmt: skip
+    log = read_events(events, layout)
     check_number("max_queries", max_queries, 1, whole=True)
     rows = min(3 * max_queries, len(log.frame)) * (_LONGEST_LIST + negatives)
     check_number("The number of rows", rows, 0, MAX_ROWS, whole=True)
@@ -136,7 +136,7 @@ def prepare(
     history = open_history(
         log.frame,
         catalogue,
-        windows=WINDOWS if windows is None else windows,
+        windows=WINDOWS if windows is None else [span / DAY for span in to_windows(windows)],
         text_model=text_model,
         repeats=repeats,
         threads=thread_count(n_jobs),
@@ -173,6 +173,27 @@ def prepare(
     if out is not None:
         prepared.save(out, overwrite)
     return prepared
+
+
+def _kind(log: TableSource, kind: str | None, options: dict[str, dict[str, Any]]) -> str:
+    """The kind of log. `options` are those that only one kind takes, and so settle it."""
+    defaults = prepare.__kwdefaults__ or {}
+    given: dict[str, str] = {}
+    for its_kind, values in options.items():
+        for name, value in values.items():
+            unset = (
+                value is None if defaults[name] is None else np.array_equal(value, defaults[name])
+            )
+            given |= {} if unset else {its_kind: name}
+    kind = kind or max(given, default=None)
+    kind = kind or ("impressions" if holds_shown_lists(log) else "events")
+    check_choice("kind", kind, options)
+    for other in given.keys() - {kind}:
+        raise InputError(
+            f"The option {given[other]} is for a log of {other}, and this one is taken to hold "
+            f"{kind}. Leave it out."
+        )
+    return kind
 
 
 def _divide(history: History, events: Events, split: Sequence[Any] | None, seed: int) -> str:

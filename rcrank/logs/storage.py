@@ -15,6 +15,8 @@ from rcrank.files import PathLike, finish_writing
 from rcrank.json_codec import read_json, write_json
 from rcrank.logs.content import Encoder
 from rcrank.logs.history import History, Recipe
+from rcrank.logs.impressions.history import ImpressionHistory
+from rcrank.logs.impressions.storage import RECIPE, read_impressions, write_impressions
 from rcrank.logs.inputs import Layout
 from rcrank.logs.signals.products import Matrix
 from rcrank.logs.signals.signals import Signals, SignalSettings
@@ -24,8 +26,10 @@ _FOLDER, _VERSION = "history", 2
 _SPARSE_PARTS = ("data", "indices", "indptr")
 
 
-def write_history(history: History, prepared: Path) -> None:
+def write_history(history: History | ImpressionHistory, prepared: Path) -> None:
     """Write into `prepared`, which the caller has from `atomic_folder`."""
+    if isinstance(history, ImpressionHistory):
+        return write_impressions(history.log, history.catalogue, history.recipe, prepared)
     folder = prepared / _FOLDER
     folder.mkdir(exist_ok=True)
     history.log.frame().to_parquet(folder / "events.parquet", index=False)
@@ -33,8 +37,8 @@ def write_history(history: History, prepared: Path) -> None:
     write_json(folder / "recipe.json", {"version": _VERSION, **asdict(history.recipe)})
 
 
-def load_history(prepared: PathLike) -> History:
-    """Open the events and the catalogue that `prepare` kept, to make features at serving time.
+def load_history(prepared: PathLike) -> History | ImpressionHistory:
+    """Open the log and the catalogue that `prepare` kept, to make features at serving time.
 
     Parameters
     ----------
@@ -43,7 +47,7 @@ def load_history(prepared: PathLike) -> History:
 
     Returns
     -------
-    History
+    History, or ImpressionHistory for an impression log
 
     Examples
     --------
@@ -55,10 +59,17 @@ def load_history(prepared: PathLike) -> History:
     5
     """
     finish_writing(prepared)
+    if (Path(prepared) / RECIPE).is_file():
+        return ImpressionHistory(*read_impressions(prepared), thread_count(None))
+    return load_event_history(prepared)
+
+
+def load_event_history(prepared: PathLike) -> History:
+    finish_writing(prepared)
     folder = Path(prepared) / _FOLDER
     if not (folder / "recipe.json").is_file():
         raise InputError(
-            f"{prepared} holds no event log. Give a folder that `rcrank prepare` wrote."
+            f"{prepared} holds no event log. Give a folder that `rcrank prepare` made from one."
         )
     with refusing_damage(folder):
         stored = read_versioned(folder / "recipe.json", _VERSION)
