@@ -79,7 +79,8 @@ def feature_controls(X: pd.DataFrame, clicks: Floats, position: Floats, item: In
     """
     most = min(_MOST_FEATURES, len(X) // _ROWS_PER_FEATURE)
     numeric = X.select_dtypes(["number", "bool"]).iloc[:, :most]
-    values = np.nan_to_num(numeric.to_numpy(np.float32, na_value=0), posinf=0, neginf=0)
+    with np.errstate(over="ignore"):
+        values = np.nan_to_num(numeric.to_numpy(np.float32, na_value=0), posinf=0, neginf=0)
     values = np.arcsinh(values, out=values)  # Counts have long tails.
     usual = np.bincount(item, position)[item] / np.bincount(item)[item]
     values = np.column_stack([values, usual.astype(np.float32)])

@@ -9,7 +9,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from rcrank.data.features import as_frame
-from rcrank.data.queries import factorize, numbers
+from rcrank.data.queries import numbers, per_row
 from rcrank.data.ranking_data import Floats, Ints, RankingData
 from rcrank.errors import DataWarning, InputError, check_number
 
@@ -82,8 +82,8 @@ class PositionBias:
     def describe(self) -> str:
         """What was found, in a sentence or two."""
         fall = self.position and (
-            f"position {self.position[-1]:g} is looked at {self.propensity[-1]:.2f} times as "
-            f"often as the top (95% interval {self.low[-1]:.2f} to {self.high[-1]:.2f})"
+            f"position {self.position[-1]:,.0f} is looked at {self.propensity[-1]:.2g} times as "
+            f"often as the top (95% interval {self.low[-1]:.2g} to {self.high[-1]:.2g})"
         )
         return _FINDINGS[self.basis].format(fall=fall, decay=self.decay)
 
@@ -186,14 +186,20 @@ def _repeated_items(data: RankingData, clicks: Floats, query: ArrayLike | None) 
     """Each row's query-item pair if enough pairs repeat, else its item if enough of those do."""
     if data.item is None:
         return None
-    item = factorize("item", data.item, len(data))[0]
-    asked = factorize("query", data.qid if query is None else query, len(data))[0]
-    pair = pd.factorize(asked * len(data) + item)[0]
+    item = _codes("item", data.item, len(data))
+    asked = _codes("query", data.qid if query is None else query, len(data))
+    pair = pd.factorize(asked * (item.max(initial=0) + 1) + item)[0]
     enough = _ENOUGH_SHARE * clicks.sum()
     for codes, least in ((pair, enough), (item, min(enough, _ENOUGH_CLICKS))):
         if clicks[np.bincount(codes)[codes] > 1].sum() >= least:
             return codes
     return None
+
+
+def _codes(name: str, ids: ArrayLike, n_rows: int) -> Ints:
+    """A number for each id. A row with none is like no other."""
+    codes = pd.factorize(per_row(name, ids, n_rows))[0]
+    return np.where(codes < 0, n_rows + np.arange(n_rows), codes)
 
 
 def _estimate(X: pd.DataFrame, clicks: Floats, position: Floats, item: Ints | None) -> PositionBias:

@@ -78,7 +78,7 @@ def test_says_when_the_log_cannot_tell():
     with pytest.warns(DataWarning, match="cannot tell.*position_decay"):
         fixed = position_bias(replace(log, item=log.position))
     assert fixed.basis == "unknown" and set(fixed.propensity) == {1} and fixed.low[-1] < 0.1
-    for item in (None, np.arange(len(log))):
+    for item in (None, np.arange(len(log)), np.full(len(log), np.nan)):
         with pytest.warns(DataWarning, match="compared by their features"):
             assert position_bias(replace(log, item=item)).basis == "features"
 
