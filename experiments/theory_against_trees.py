@@ -7,6 +7,7 @@ in held-out NDCG@10 against depth 0, with 95% intervals paired by query.
 """
 
 import argparse
+import warnings
 from dataclasses import replace
 
 import numpy as np
@@ -21,6 +22,7 @@ from rcrank.evaluation.intervals import Bootstrap
 from rcrank.studies.theory_input import problem_from_data
 
 TREES, FOLDS = 100, 5
+SETTINGS = {"n_estimators": TREES, "max_bin": 63, "lambda_l2": 0}
 DEPTHS = (25, 50, 75, 100)
 CLICKS = "clicks and dwell time"
 # Other families stand in for exposure too, so that agreement rests on more than one case.
@@ -40,9 +42,7 @@ def fit_folds(data, exposure, depth, n_jobs):
     """Each fold's test rows, with the model that did not see them."""
     fitted = []
     for train, test in GroupKFold(FOLDS).split(data.y, groups=data.qid):
-        ranker = rcrank.CurriculumRanker(
-            exposure=exposure, curriculum_depth=depth, n_estimators=TREES, max_bin=63, n_jobs=n_jobs
-        )
+        ranker = rcrank.CurriculumRanker(exposure, depth, n_jobs=n_jobs, **SETTINGS)
         part = data.take(train)
         fitted.append((test, ranker.fit(part.X, part.y, qid=part.qid)))
     return fitted
@@ -104,6 +104,7 @@ def main():
     parser.add_argument("mslr", help="a file of MSLR rows")
     parser.add_argument("--jobs", type=int, default=1)
     arguments = parser.parse_args()
+    warnings.filterwarnings("ignore", "No row is cold")  # Most families only stand in for history.
     data = rcrank.read(arguments.mslr, n_jobs=arguments.jobs)
     results = compare(data, arguments.jobs)
     print(data)

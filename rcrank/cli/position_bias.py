@@ -35,7 +35,7 @@ def command(
         check_new_file(plot, overwrite=overwrite)
         if plot.suffix.lower() not in (".png", ".svg", ".pdf"):
             raise InputError(f"--plot {plot} must end in .png, .svg or .pdf.")
-    log = read(data, extra=[query] if query else [], **columns.keywords())
+    log = read(data, extra=[query] if query else [], need_features=False, **columns.keywords())
     asked = None if log.extra is None or query is None else log.extra[query]
     with warnings.catch_warnings(action="ignore", category=DataWarning):  # It is printed below.
         bias = position_bias(replace(log, propensity=None), query=asked)

@@ -74,7 +74,7 @@ def command(
         scores = predictor.predict(found.X, stage.value)
     else:
         raise InputError(f"--stage is for rcrank models, and this is a {predictor.kind}.")
-    with _printed_file() if out is None else nullcontext(out) as path:
+    with printed_file() if out is None else nullcontext(out) as path:
         if format == Format.trec:
             write_run(found.qid, found.item, scores, path)
         else:
@@ -85,7 +85,7 @@ def command(
 
 
 @contextmanager
-def _printed_file() -> Iterator[Path]:
+def printed_file() -> Iterator[Path]:
     """A path to write, whose bytes go to standard output only if the block ends well."""
     with TemporaryDirectory() as folder:
         path = Path(folder, "scores")

@@ -9,7 +9,7 @@ import typer
 from rcrank.cli.data_options import column_list
 from rcrank.cli.groups import Overwrite, with_option_groups
 from rcrank.cli.log_options import LogColumns
-from rcrank.cli.predict import _printed_file
+from rcrank.cli.predict import printed_file
 from rcrank.errors import InputError, check_number
 from rcrank.files import check_new_file, check_new_folder
 
@@ -88,7 +88,7 @@ def command(
             return
     whom = recommender.history_.log.users if whom is None else whom
     top = recommender.recommend(whom, k, within, exclude, repeats or None)
-    with _printed_file() if out is None else nullcontext(out) as path:
+    with printed_file() if out is None else nullcontext(out) as path:
         write_csv(top, path)
     if out is not None:
         typer.echo(f"Lists for {top['user'].nunique():,} users: {out}", err=True)

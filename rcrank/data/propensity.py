@@ -82,8 +82,8 @@ class PositionBias:
     def describe(self) -> str:
         """What was found, in a sentence or two."""
         fall = self.position and (
-            f"position {self.position[-1]:,.0f} is looked at {self.propensity[-1]:.2g} times as "
-            f"often as the top (95% interval {self.low[-1]:.2g} to {self.high[-1]:.2g})"
+            f"position {self.position[-1]:,.0f} is looked at {self.propensity[-1]:#.2g} times as "
+            f"often as the top (95% interval {self.low[-1]:#.2g} to {self.high[-1]:#.2g})"
         )
         return _FINDINGS[self.basis].format(fall=fall, decay=self.decay)
 

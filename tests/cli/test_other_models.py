@@ -96,7 +96,7 @@ def test_explain_gives_lightgbms_contributions(cli, stock):
 
 def test_position_bias_is_printed_and_drawn(cli, stock, tmp_path):
     log = click_log(3000, 1 / PLACES)
-    log.X.assign(clicked=log.y, qid=log.qid, item=log.item, position=log.position).to_parquet(
+    log.X[[]].assign(clicked=log.y, qid=log.qid, item=log.item, position=log.position).to_parquet(
         "log.parquet"
     )
     printed = cli("position-bias", "log.parquet", "--plot", "bias.svg").out
