@@ -17,7 +17,7 @@ from rcrank.data.propensity import position_bias
 from rcrank.errors import DataWarning
 
 SETTINGS = {"curriculum_depth": 0, "n_estimators": 100, "learning_rate": 0.1, "num_leaves": 8}
-SETTINGS |= {"min_child_samples": 100, "max_bin": 63, "lambda_l2": 0, "n_jobs": 1}
+SETTINGS |= {"min_child_samples": 100, "max_bin": 63, "n_jobs": 1}
 PLACES = np.arange(1.0, 21)
 
 
