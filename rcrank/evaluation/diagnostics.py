@@ -15,6 +15,7 @@ from rcrank.evaluation.lists import Lists
 from rcrank.evaluation.predictors import features
 from rcrank.evaluation.scored import ColdWhen, Columns, Exposure, Scored
 from rcrank.evaluation.views import Evaluator
+from rcrank.kernels import kernel
 
 HISTORY_LEVELS = ("none", "little", "some", "much")
 _NEARLY_ALL = 0.95
@@ -157,9 +158,22 @@ def suspected_exposure(X: pd.DataFrame, cold: Mask, items: Ints | None = None) -
 
 def top_k_chance(scores: Floats, queries: Queries, k: int) -> Floats:
     """Each row's chance of a place in its query's top `k`, if ties are broken at random."""
-    grouped = pd.Series(scores).groupby(queries.codes)
-    first, last = (grouped.rank(method, ascending=False).to_numpy() for method in ("min", "max"))
-    return ((k + 1 - first) / (last + 1 - first)).clip(0, 1)
+    chance = np.empty(len(scores))
+    chance[queries.order] = _top_k_chance(scores[queries.order].astype(float), queries.starts, k)
+    return chance
+
+
+@kernel
+def _top_k_chance(scores: Floats, starts: Ints, k: int) -> Floats:
+    chance = np.ones(len(scores))
+    for query in range(len(starts) - 1):
+        own = scores[starts[query] : starts[query + 1]]
+        if len(own) > k:
+            last = np.sort(own)[-k]
+            share = (k - np.sum(own > last)) / np.sum(own == last)
+            for place, score in enumerate(own):
+                chance[starts[query] + place] = share if score == last else float(score > last)
+    return chance
 
 
 def gini(amounts: np.ndarray) -> float:

@@ -119,4 +119,4 @@ def test_full_ranking_prints_the_librarys_table(cli, tmp_path, monkeypatch):
     found = parsed(cli(*command, "--part", "valid", "--json"))
     expected = full_ranking(ranker, "prepared", part="valid", k=5, users=30, progress=False)
     pd.testing.assert_frame_equal(pd.DataFrame(found["metrics"]), expected, check_dtype=False)
-    assert found["cold_rule"] == expected.attrs["cold_rule"] in cli(*command).out
+    assert found["cold_rule"] == "its item is absent from training" in cli(*command).out
