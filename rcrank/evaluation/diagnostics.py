@@ -172,7 +172,7 @@ def _top_k_chance(scores: Floats, starts: Ints, k: int) -> Floats:
             last = np.sort(own)[-k]
             share = (k - np.sum(own > last)) / np.sum(own == last)
             for place, score in enumerate(own):
-                chance[starts[query] + place] = share if score == last else float(score > last)
+                chance[starts[query] + place] = share if score == last else 1.0 * (score > last)
     return chance
 
 
