@@ -159,7 +159,7 @@ def _boost(tables: Tables, facts: Facts) -> list[str]:
 def _reliance(tables: Tables, facts: Facts) -> list[Block]:
     table, suspects = tables["reliance"], tables["suspected_exposure"]
     blocks: list[Block] = [
-        "This takes the model itself, not its scores, and the exposure features."
+        "This cannot be measured without the model itself and its exposure features."
     ]
     if len(table):
         cells = table.assign(cell=_cells(table.value, table.low, table.high))

@@ -125,6 +125,7 @@ def audit(
         raise InputError(scored.cold.why_none)
     places = _TopPlaces(scored, k)
     cold, age = scored.cold.rows, age or _age_column(data)
+    sides = {"cold": cold, "warm": ~cold}  # With no exposure features, only the rule is known.
     facts = scored.facts() | {
         "title": title,
         "model": scored.predictors[0].kind,
@@ -140,7 +141,7 @@ def audit(
         manifest=manifest(study="audit", **facts),
         reach=places.gap(cold),
         by_age=places.groups("age", _age_groups(data, age) if age else {}),
-        by_history=places.groups("history", history_groups(scored.exposure)),
+        by_history=places.groups("history", history_groups(scored.exposure) or sides),
         boosts=places.boosts(budget),
         reliance=reliance_of(scored) if scored.erased else pd.DataFrame(),
         suspected_exposure=diagnose_scored(scored, places.k).suspected_exposure,

@@ -74,7 +74,7 @@ def test_scores_alone_say_what_they_cannot_show():
     found = audit(-log.position, log, cold_when="other < -1")
     assert "cannot be computed from a column of scores" in str(found)
     assert found.summary.query("view == 'hidden'").value.isna().all() and found.reliance.empty
-    assert list(found.plot()) == ["views", "boost", "position_bias"]
+    assert list(found.plot()) == ["views", "by_history", "boost", "position_bias"]
     assert found.position_bias.propensity[1] == pytest.approx(0.5, abs=0.1)
 
 
