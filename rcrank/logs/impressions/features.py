@@ -22,8 +22,10 @@ DEFAULT_STRENGTH, _MOST_STRENGTH = 20.0, 1000.0
 class Counts:
     """A log's showings, clicks and, if outcomes are graded, outcomes of the `top_grade`."""
 
-    def __init__(self, log: ImpressionLog, owners: Sequence[str], top_grade: float | None) -> None:
-        self.log, self.owners, self.top_grade = log, owners, top_grade
+    def __init__(
+        self, log: ImpressionLog, owners: Sequence[str], top_grade: float | None, threads: int
+    ) -> None:
+        self.log, self.owners, self.top_grade, self.threads = log, owners, top_grade, threads
 
     @cached_property
     def shown(self) -> Timelines:
@@ -56,8 +58,10 @@ class Counts:
         suffixes = ["", *(f"_{spell_span(window)}" for window in windows)]
         columns: Columns = {}
         expected = prior.astype(np.float32)
+        shown_stops, click_stops = self.shown.stops(moments), self.clicks.stops(moments)
         for owner in (None, *self.owners):
-            shown, clicks = (t.counts(lists, moments, owner) for t in (self.shown, self.clicks))
+            shown = self.shown.counts(lists, shown_stops, owner, None, self.threads)
+            clicks = self.clicks.counts(lists, click_stops, owner, shown[0], self.threads)
             stem = "item" if owner is None else f"{owner}_item"
             for suffix, times, hits in zip(suffixes, shown, clicks, strict=True):
                 rate = _smoothed(hits, times, expected, strength)
@@ -66,7 +70,7 @@ class Counts:
                 # The narrower rates are drawn towards the item's own.
                 expected = rate if (owner, suffix) == (None, "") else expected
         if self.top_grade is not None:
-            hits = self.conversions.counts(lists, moments[:, :1])[0]
+            hits = self.conversions.counts(lists, self.conversions.stops(moments[:, :1]))[0]
             share = np.searchsorted(self.conversions.time, known_until)
             share = share / np.searchsorted(self.clicks.time, known_until).clip(min=1)
             expected = columns["item_ctr"] * np.repeat(share, np.diff(lists.starts))
@@ -130,14 +134,14 @@ def rank_in_list(values: np.ndarray, starts: Ints) -> np.ndarray:
     """1 for the highest value in each list; equal values share a rank, and NaN stays NaN."""
     ranks = np.empty(len(values), np.float32)
     for one in range(len(starts) - 1):
-        own = values[starts[one] : starts[one + 1]]
-        ordered = np.sort(-own) if len(own) > 200 else own
-        for place in range(len(own)):
-            value, above = own[place], 0
-            if len(own) > 200:
-                above = np.searchsorted(ordered, -value)
-            elif value == value:
-                for other in range(len(own)):
-                    above += own[other] > value
-            ranks[starts[one] + place] = 1 + above if value == value else np.nan
+        low, high = starts[one], starts[one + 1]
+        if high - low > 200:
+            own = -values[low:high]
+            ranks[low:high] = 1 + np.searchsorted(np.sort(own), own) + (own - own)
+            continue
+        for row in range(np.uint64(low), np.uint64(high)):
+            value, above = values[row], np.int32(1)
+            for other in range(np.uint64(low), np.uint64(high)):
+                above += np.int32(values[other] > value)
+            ranks[row] = above if value == value else np.nan
     return ranks

@@ -56,7 +56,7 @@ class ImpressionHistory:
         self.log, self.catalogue = replace(log, item=Coded(shown, items)), catalogue
         self.recipe, self._threads = recipe, threads
         self._items = catalogue.set_axis(described_codes).reindex(range(len(items) + 1))
-        self._counts = Counts(self.log, recipe.owners, recipe.top_grade)
+        self._counts = Counts(self.log, recipe.owners, recipe.top_grade, threads)
         self._snapshots = Snapshots(self._counts, self._items, recipe, threads)
 
     def features(
@@ -180,8 +180,8 @@ class ImpressionHistory:
             listed = self._items[LISTED].to_numpy()[lists.item]
             content = joined(content, {"item_age_days": (time - listed).clip(min=0) / DAY})
         else:
-            age = (time - self._counts.shown.first(lists.item)) / DAY
-            exposure["item_age_days"] = np.where(seen, age, 0)
+            age = (time - self._counts.shown.first[lists.item]) / DAY
+            exposure["item_age_days"] = np.where(seen, age, 0).astype(np.float32)
 
         if recipe.ranks:
             wanted = {"item_shown", "item_age_days", *found.scores}
@@ -190,7 +190,7 @@ class ImpressionHistory:
             for name in [name for name in content if name in wanted]:
                 content[name + RANK] = rank_in_list(content[name], lists.starts)
             for name in [name for name in exposure if name in wanted]:
-                values = np.where(seen, exposure[name], np.nan).astype(np.float32)
+                values = np.where(seen, exposure[name], np.float32("nan"))
                 exposure[name + RANK] = rank_in_list(values, lists.starts)
         return content, exposure
 

@@ -43,7 +43,7 @@ class Coded(NamedTuple):
     def values(self) -> np.ndarray:
         if (self.codes >= 0).all():
             return self.ids.to_numpy()[self.codes]
-        return np.append(self.ids.to_numpy(dtype=object), None)[self.codes]
+        return np.array([*self.ids, None], object)[self.codes]
 
 
 class Shown(NamedTuple):

@@ -14,13 +14,13 @@ from rcrank.data.ranking_data import Ints
 from rcrank.errors import InputError, check_number
 from rcrank.io import cells
 from rcrank.logs.events import spell_roles
-from rcrank.logs.impressions.log import merge
+from rcrank.logs.impressions.log import Shown, merge
 from rcrank.logs.impressions.own_features import OwnFeatures
 from rcrank.logs.impressions.reader import ListLayout, pieces_of, read_clicks, read_piece
 from rcrank.progress import progress_bar
 
 MAX_ROWS = 2_000_000_000
-ROWS_AT_ONCE = 500_000
+ROWS_AT_ONCE = 1_000_000
 _ROWS_KEPT = 3_000_000
 
 OwnRows = tuple[pd.DataFrame, pd.DataFrame]
@@ -38,7 +38,8 @@ class Scan:
     def __init__(self, impressions: Any, clicks: Any, layout: ListLayout, progress: bool) -> None:
         self._sources, self._labelled = pieces_of(impressions), clicks is None
         self.own, self._ends = OwnFeatures(layout.columns, len(self._sources)), [0]
-        shown, outcomes, self._kept = [], [], []
+        shown: list[Shown] = []
+        outcomes, self._kept = [], []
         with progress_bar("Reading the log", len(self._sources), show=progress) as advance:
             for source in self._sources:
                 piece = read_piece(source, layout, labelled=self._labelled)
@@ -56,7 +57,7 @@ class Scan:
                 self._ends.append(self._ends[-1] + len(piece.table))
                 check_number("The number of rows", self._ends[-1], 1, MAX_ROWS)
                 if self._ends[-1] <= _ROWS_KEPT or len(self._sources) == 1:
-                    self._kept.append(piece._replace(shown=None))
+                    self._kept.append(piece)
                 advance(1)
         if clicks is not None:
             found, rule, layout = read_clicks(clicks, layout)

@@ -70,15 +70,20 @@ def first_snapshot(n_lists: int) -> int:
     return next(size for size in sizes if size * GROWTH > _SHARE_WITHOUT_SNAPSHOT * n_lists)
 
 
+def snapshot_times(time: Floats, first: int) -> Floats:
+    """The times of the lists that come just after each snapshot."""
+    sizes = [first]
+    while sizes[-1] < len(time):
+        sizes.append(int(sizes[-1] * GROWTH))
+    return time[np.array(sizes[:-1], int)]
+
+
 class Snapshots:
     """`items` is the catalogue by item code. Its last row is empty, and serves the code -1."""
 
     def __init__(self, counts: Counts, items: pd.DataFrame, recipe: Recipe, threads: int) -> None:
         self._counts, self._items, self._recipe, self._threads = counts, items, recipe, threads
-        time, sizes = counts.log.time, [recipe.first_snapshot]
-        while sizes[-1] < len(time):
-            sizes.append(int(sizes[-1] * GROWTH))
-        self._times = time[np.array(sizes[:-1], int)]
+        self._times = snapshot_times(counts.log.time, recipe.first_snapshot)
         self._fitted: dict[int, Snapshot] = {}
         self._furthest, self._in_order = 0, True
 

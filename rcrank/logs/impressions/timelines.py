@@ -1,13 +1,18 @@
 """Count the events of an item, or of an item with a user or a query, between two moments."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+from numba import njit
 
 from rcrank.data.ranking_data import Floats, Ints
 from rcrank.kernels import kernel
 from rcrank.logs.impressions.log import Coded, group_starts
+from rcrank.threads import map_ranges
+
+Pairs = tuple[Ints, np.ndarray, np.ndarray, np.ndarray]
 
 
 class Lists(NamedTuple):
@@ -27,14 +32,14 @@ class Timelines:
     Attributes
     ----------
     starts, ticks : item `n` has the ticks `starts[n]` to `starts[n + 1]`.
-    pairs : for "user" and "query", where each one's events start, and the events' items and ticks,
-        ordered by that owner, then by item, then by tick.
+    pairs : for "user" and "query": where each one's items start, those items in order, where the
+        ticks of each such pair start, and those ticks.
     """
 
     time: Floats
     starts: Ints
     ticks: np.ndarray
-    pairs: dict[str, tuple[Ints, np.ndarray, np.ndarray]]
+    pairs: dict[str, Pairs]
 
     @classmethod
     def of(cls, time: Floats, groups: Ints, item: Coded, owners: dict[str, Coded]) -> "Timelines":
@@ -43,29 +48,42 @@ class Timelines:
         pairs = {n: _by_owner(starts, ticks, one.codes, len(one.ids)) for n, one in owners.items()}
         return cls(time, starts, ticks, pairs)
 
-    def counts(self, lists: Lists, moments: Floats, owner: str | None = None) -> np.ndarray:
-        """Each row's events strictly before its list's first moment, as the first line.
+    def counts(
+        self, lists: Lists, stops: Ints, owner: str | None = None,
+        where: np.ndarray | None = None, threads: int = 1,
+    ) -> np.ndarray:  # fmt: skip
+        """Each row's events before its list's first stop, as the first line.
 
-        `moments` has a line for each list. Each further one gives the count from that moment on.
+        Each further stop gives the count from that stop on. A pair is looked up only `where` it
+        is above 0.
         """
-        stops = np.ascontiguousarray(np.searchsorted(self.time, moments.T).T)
-        out = np.zeros((moments.shape[1], len(lists.item)), np.float32)
-        if owner is None:
-            _count_items(self.starts, self.ticks, lists.starts, lists.item, stops, out)
-        else:
-            who = getattr(lists, owner)
-            _count_pairs(*self.pairs[owner], who, lists.starts, lists.item, stops, out)
+        out = np.zeros((stops.shape[1], len(lists.item)), np.float32)
+        where = np.ones(len(lists.item), np.float32) if where is None else where
+
+        def count(first: int, stop: int) -> None:
+            some = lists.starts[first : stop + 1], lists.item, stops[first:stop], out
+            if owner is None:
+                _count_items(self.starts, self.ticks, *some)
+            else:
+                _count_pairs(*self.pairs[owner], getattr(lists, owner)[first:stop], where, *some)
+
+        map_ranges(count, len(stops), threads if len(lists.item) > 10_000 else 1)
         return out
+
+    def stops(self, moments: Floats) -> Ints:
+        """The ticks strictly before each of `moments`, which has a line for each list."""
+        return np.ascontiguousarray(np.searchsorted(self.time, moments.T).T)
 
     def totals(self, moment: float) -> Floats:
         """Each item's events strictly before this moment."""
         size, none = len(self.starts) - 1, np.zeros(1, np.int32)
         every = Lists(np.zeros(1), none, none, np.array([0, size]), np.arange(size, dtype=np.int32))
-        return self.counts(every, np.array([[moment]]))[0].astype(float)
+        return self.counts(every, self.stops(np.array([[moment]])))[0].astype(float)
 
-    def first(self, item: np.ndarray) -> Floats:
+    @cached_property
+    def first(self) -> Floats:
         """The time of each item's first event; meaningless for one that has none."""
-        return self.time[self.ticks[self.starts[item].clip(max=len(self.ticks) - 1)]]
+        return self.time[self.ticks[self.starts.clip(max=len(self.ticks) - 1)]]
 
 
 @kernel
@@ -80,9 +98,7 @@ def _by_item(groups: Ints, item: np.ndarray, size: int) -> tuple[Ints, np.ndarra
 
 
 @kernel
-def _by_owner(
-    item_starts: Ints, item_ticks: np.ndarray, owner: np.ndarray, size: int
-) -> tuple[Ints, np.ndarray, np.ndarray]:
+def _by_owner(item_starts: Ints, item_ticks: np.ndarray, owner: np.ndarray, size: int) -> Pairs:
     """The second pass of a radix sort: the events are already in order of item and tick."""
     owners = owner[item_ticks]
     starts = group_starts(owners, size)
@@ -94,16 +110,24 @@ def _by_owner(
             if who >= 0:
                 items[free[who]], ticks[free[who]] = item, item_ticks[event]
                 free[who] += 1
-    return starts, items, ticks
+    edges, pairs = np.empty(len(items) + 1, np.int32), 0
+    for who in range(size):
+        first, starts[who] = starts[who], pairs
+        for event in range(first, free[who]):
+            if event == first or items[event] != items[pairs - 1]:
+                items[pairs], edges[pairs] = items[event], event
+                pairs += 1
+    starts[size], edges[pairs] = pairs, len(ticks)
+    return starts, items[:pairs].copy(), edges[: pairs + 1].copy(), ticks
 
 
-@kernel
+@njit(inline="always")
 def _search(values: np.ndarray, low: int, high: int, wanted: int) -> int:
     """The first place from `low` to `high` that holds `wanted` or more."""
     size = high - low
     while size > 1:
         half = size >> 1
-        low += half * (values[low + half - 1] < wanted)
+        low += half * (values[np.uint64(low + half - 1)] < wanted)
         size -= half
     return low + (size > 0 and values[low] < wanted)
 
@@ -113,7 +137,7 @@ def _count_items(
     starts: Ints, ticks: np.ndarray, groups: Ints, item: np.ndarray, stops: Ints, out: np.ndarray
 ) -> None:
     # Lists mostly come in time order, so an item's last answers are close to its next ones.
-    sweeping = len(item) > len(starts) and (stops[1:, 0] >= stops[:-1, 0]).all()
+    sweeping = groups[-1] - groups[0] > len(starts) and (stops[1:, 0] >= stops[:-1, 0]).all()
     cursors = np.full((len(starts) if sweeping else 0, len(out)), -1, np.int64)
     for one in range(len(stops)):
         for row in range(groups[one], groups[one + 1]):
@@ -135,19 +159,31 @@ def _count_items(
 
 @kernel
 def _count_pairs(
-    starts: Ints, items: np.ndarray, ticks: np.ndarray, owner: np.ndarray, groups: Ints,
-    item: np.ndarray, stops: Ints, out: np.ndarray,
+    starts: Ints, items: np.ndarray, edges: np.ndarray, ticks: np.ndarray, owner: np.ndarray,
+    where: np.ndarray, groups: Ints, item: np.ndarray, stops: Ints, out: np.ndarray,
 ) -> None:  # fmt: skip
+    rows, wanted, pairs = np.empty((3, np.max(np.diff(groups)) if len(stops) else 0), np.int64)
     for one in range(len(stops)):
         if owner[one] < 0:
             continue
-        first, last = starts[owner[one]], starts[owner[one] + 1]
-        for row in range(groups[one], groups[one + 1]):
-            low = _search(items, first, last, item[row])
-            if low == last or items[low] != item[row] or ticks[low] >= stops[one, 0]:
+        first, top = starts[owner[one]], groups[one]
+        size, length = starts[owner[one] + 1] - first, 0
+        for row in range(top, groups[one + 1] if size else top):
+            rows[length], wanted[length], pairs[length] = row, item[row], first
+            length += where[row] > 0
+        # All of a list's binary searches go in step, so that none waits for another's memory.
+        while size > 1:
+            half = size >> 1
+            for slot in range(np.uint64(length)):
+                pairs[slot] += half * (items[np.uint64(pairs[slot] + half)] <= wanted[slot])
+            size -= half
+        for slot in range(length):
+            row, pair = rows[slot], pairs[slot]
+            if items[pair] != wanted[slot]:
                 continue
-            end = _search(ticks, low, _search(items, low, last, item[row] + 1), stops[one, 0])
+            low = np.int64(edges[pair])
+            end = _search(ticks, low, np.int64(edges[pair + 1]), stops[one, 0])
             out[0, row] = end - low
-            for line in range(1, len(out)):
+            for line in range(1, len(out) * (end > low)):
                 if ticks[end - 1] >= stops[one, line]:
                     out[line, row] = end - _search(ticks, low, end, stops[one, line])
