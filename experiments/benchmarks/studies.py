@@ -16,15 +16,16 @@ from rcrank.studies.candidates import candidates
 from rcrank.training import Trainer
 
 STUDY_TREES = 160
+SEEDS = 5
 DEPTHS = list(range(0, STUDY_TREES + 1, STUDY_TREES // 8))
 RANKER = rcrank.CurriculumRanker(**TREES | {"n_estimators": STUDY_TREES})
 
 
 def depth(cases):
-    """Nine depths, five views and intervals. Only the sweep also measures reliance."""
+    """Nine depths, five views and intervals, for one seed. Only the sweep also measures reliance."""
     for shape, rows in moderate(cases, "mslr"):
         train, test = make(shape, rows), make(shape, rows // 3, seed=1)
-        ours = partial(rcrank.sweep, RANKER, train, test, DEPTHS, progress=False)
+        ours = partial(rcrank.sweep, RANKER, train, test, DEPTHS, seeds=1, progress=False)
         laps = race({"peer": partial(_depth_loop, train, test), "own": ours})
         measuring = laps["peer"].result
         yield {
@@ -35,18 +36,27 @@ def depth(cases):
 
 
 def compare(cases):
-    """`compare`, with its choice and its test, against only fitting its candidates."""
+    """`compare`, with its choice, test and refit, against only fitting its candidates.
+
+    `compare` reports on five seeds, but retrains only its finalists. The peer fits every candidate
+    once, which is the cost of one seed.
+    """
     for shape, rows in moderate(cases, "mslr", "clicks"):
         split = make_splits(make(shape, rows), validation=True)[0]
         tried = candidates(Trainer(split.train, RANKER.get_params() | {"curriculum_depth": 0}))
         each = [clone(RANKER).set_params(**{"curriculum_depth": 0} | c.changes) for c in tried]
-        ours = partial(rcrank.compare, RANKER, split, progress=False)
-        laps = race({"peer": partial(_fit_each, each, split.train), "own": ours})
+        ours = partial(rcrank.compare, RANKER, split, seeds=SEEDS, progress=False)
+        peer = partial(_fit_each, each, split.train)
+        laps = race({"peer": peer, "own": ours, "once": partial(ours, seeds=1)})
         yield {
             "shape": shape,
             "rows": f"{rows:,}",
             f"{len(each)} fits": spell(laps["peer"]),
-            "compare": spell(laps["own"], laps["peer"]),
+            f"compare, {SEEDS} seeds": spell(laps["own"]),
+            "for each seed": spell(
+                laps["own"]._replace(seconds=laps["own"].seconds / SEEDS), laps["peer"]
+            ),
+            "compare, 1 seed": spell(laps["once"], laps["peer"]),
         }
 
 

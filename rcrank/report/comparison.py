@@ -1,5 +1,6 @@
 """The sentences and the page of a comparison of methods."""
 
+import textwrap
 from collections.abc import Mapping
 from typing import Any
 
@@ -59,10 +60,10 @@ def findings(verdict: Mapping[str, Any], facts: Mapping[str, Any]) -> list[str]:
     elif outcome == "unconfirmed":
         lines.append(
             "It was the best on validation data, so it is the best bet, but it has not been shown "
-            f"to win: on test data its lead over {rival}, is {lead}."
+            f"to win: on test data its lead over {rival}, is {lead}{_doubt(verdict)}."
         )
     else:
-        lines.append("The simple trick is enough: no other method did better on validation data.")
+        lines.append("The simple trick is enough: no method was clearly better on validation data.")
     if not verdict["gain_low"] > 0:
         lines.append(f"The test data does not confirm its gain on {base}.")
     if verdict["loss"] > verdict["budget"]:
@@ -83,7 +84,7 @@ def write_comparison_report(folder: PathLike, study: Any) -> None:
     view, base = verdict["view"], "the baseline" if facts["baseline"] else "plain"
     table = pd.DataFrame(
         {
-            "method": row["method"] + f"\n{row['setting']}".replace(", ", "\n").rstrip(),
+            "method": row["method"] + f"\n{textwrap.fill(row['setting'], 24)}".rstrip(),
             "boost": f"{row['boost']:.3g}",
             "within the budget": "yes" if row["within_budget"] else "no",
             **_price(row, view),
@@ -97,6 +98,9 @@ def write_comparison_report(folder: PathLike, study: Any) -> None:
     )
     explained = _OTHER_ROWS | {name: one.explanation for name, one in METHODS.items()}
     glossary = methods[["method"]].assign(**{"what it does": methods["method"].map(explained)})
+    margin = (
+        "The choice stays left of the budget by a safety margin. frontiers.csv has every curve."
+    )
     sections = [
         Section(
             "What the best methods offer",
@@ -104,7 +108,7 @@ def write_comparison_report(folder: PathLike, study: Any) -> None:
                 "Any model can lift cold rows by adding a constant to their scores, at a price "
                 "overall. Each curve follows one model as that boost grows. A method is better "
                 "only where its curve lies above plain's.",
-                Picture("frontier", figures["frontier"], "frontiers.csv has every model's curve."),
+                Picture("frontier", figures["frontier"], margin),
             ],
         ),
         Section(
@@ -161,6 +165,15 @@ def next_steps(verdict: Mapping[str, Any], folder: str = "") -> list[str]:
         "trained on all the data. Each has its boost built in.",
         f"To serve it, run: rcrank export {folder}refit.json --format lightgbm --out model.txt",
     ]
+
+
+def _doubt(verdict: Mapping[str, Any]) -> str:
+    """Why a lead whose interval is above 0 is still no win."""
+    if not verdict["edge_low"] > 0:
+        return ""
+    if pd.isna(verdict["edge_p_holm"]):
+        return ", but there are too few users to test it"
+    return f", but p is {verdict['edge_p_holm']:.3f} once the number of finalists is allowed for"
 
 
 def _coverage(seeds: int) -> str:

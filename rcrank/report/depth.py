@@ -47,7 +47,7 @@ def write_depth_report(
         *(picture(figure_name(*pair), _verdict(select(summary, *pair))) for pair in CURVES),
     ]
     tradeoff: list[Block] = [
-        "Up and to the right is better. A ringed point is one that no other depth beats on both "
+        "Up and to the right is better. A ringed point is one that no other model beats on both "
         "counts. Where the grey intervals overlap, other queries could ring other points.",
         picture("tradeoff"),
     ]
@@ -87,6 +87,8 @@ def findings(summary: pd.DataFrame) -> list[str]:
     sentences = {view: f"{VIEW_QUESTIONS[view]} {_verdict(part)}" for view, part in rows.items()}
     if len(_clear(rows["mixed"])[0]):
         sentences["mixed"] += " A constant boost also raises this; rcrank compare weighs the two."
+    if (kept := summary.cold_kept.max()) < 1:
+        headline += f" Training kept {kept:.0%} of its cold rows."
     return [headline, *sentences.values()]
 
 

@@ -38,7 +38,7 @@ def grid_findings(summary: pd.DataFrame) -> list[str]:
             f"With an anchor of {end.anchor_strength:g} at depth {end.depth}, hidden NDCG@10 "
             f"changes from plain's by {_change(end)}, and overall NDCG@10 by {_change(end, '_x')}."
         )
-    for kept in summary["cold_kept"].unique()[1:]:
+    for kept in summary["cold_kept"][summary["cold_kept"] < 1].unique():
         cold = _pairs(summary, "cold", kept)
         gains = cold[(cold.p_holm < SIGNIFICANCE) & (cold.delta > 0)]
         found = "no model clearly raises cold NDCG@10"
@@ -67,8 +67,9 @@ def grid_sections(summary: pd.DataFrame, figures: Mapping[str, Figure]) -> list[
         )
         words = (
             "An anchor holds stage 2 back from moving rows that have no history. Each point is "
-            "labelled with its strength. The ridge theory is fitted to the same training rows. It "
-            "is a linear model with a squared loss, so compare the shapes and not the numbers."
+            "labelled with its strength, and has a 95% interval. The ridge theory is fitted to the "
+            "same training rows. It is a linear model with a squared loss, so compare the "
+            "shapes and not the numbers."
         )
         caption = "Change in NDCG@10 from plain, with 95% intervals."
         blocks = [words, Picture("anchors", figures["anchors"]), Table(table, caption)]
@@ -106,6 +107,7 @@ def _anchor_figure(
     for number, (depth, line) in enumerate(anchored.groupby("depth")):
         style = line_style(number)
         trees.plot(-line.delta_x, line.delta, marker="o", ms=4, label=f"depth {depth}", **style)
+        trees.vlines(-line.delta_x, line.delta_low, line.delta_high, style["color"], alpha=0.2)
     ends = _pairs(summary, "hidden", summary["cold_kept"].max()).query("method == 'content-only'")
     for level in ends.delta:
         trees.axhline(level, color=MUTED, linestyle="--", linewidth=1, label="content-only")
@@ -121,6 +123,11 @@ def _anchor_figure(
         return figure
     added = (theory.source_risk - theory.source_risk.iloc[0]).to_numpy()
     removed = (theory.cold_risk.iloc[0] - theory.cold_risk).to_numpy()
+    if not removed.any():
+        say_empty(
+            ridge, "The rows show no linear effect of history,\nso an anchor changes nothing."
+        )
+        return figure
     ridge.plot(added, removed, color=PALETTE[0], marker="o", markersize=4, markevery=[0, -1])
     ridge.margins(0.15)
     ridge.locator_params(axis="x", nbins=4)

@@ -93,7 +93,9 @@ def label_points(axes: Axes, x: ArrayLike, y: ArrayLike, names: Sequence[str]) -
     )
     angles = np.pi / 4 + np.linspace(0, 2 * np.pi, 16, endpoint=False)
     ways = np.column_stack([np.cos(angles), np.sin(angles)])
-    taken, sizes = spots, np.full_like(spots, 4)
+    # The line from each point to the next is in the way too.
+    taken = np.vstack([spots, *np.linspace(spots[:-1], spots[1:], 30)])
+    sizes = np.full_like(taken, 2)
     for point, spot, name in zip(points, spots, names, strict=True):
         half = np.array([2.7 * len(name) + 1, 6])
         places = spot + np.vstack([ways * (half + reach) for reach in (13, 26, 42)])
