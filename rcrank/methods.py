@@ -26,9 +26,6 @@ class Method(NamedTuple):
 
 _STAGED: Needs = ("exposure features", "content features")
 _GATE: Changes = {"anchor": "gate", "curriculum_depth": 0.5, "gate_share": 0.0, "content_pace": 2.0}
-_STRONG_TDRO: Changes = {
-    "reweighting": {"shift_strength": 1, "steepness": 1, "weigh_periods": True}
-}
 
 METHODS = {
     "plain": Method("plain LambdaMART", "Every tree sees every feature.", ({},)),
@@ -79,8 +76,8 @@ METHODS = {
     ),
     "tdro": Method(
         "TDRO",
-        "Groups of items get more weight if they are ranked badly or lie where tastes are moving.",
-        ({"reweighting": {}}, _STRONG_TDRO),
+        "Item groups and periods get more weight if they are ranked badly or lie where tastes move.",
+        ({"reweighting": {}}, {"reweighting": {"step_size": 0.15}}),
         ("content features", "a time"),
     ),
     "gate+recency": Method(
@@ -91,8 +88,8 @@ METHODS = {
     ),
     "gate+tdro": Method(
         "the gated curriculum with TDRO",
-        "The gate and the stronger TDRO together.",
-        (_GATE | _STRONG_TDRO,),
+        "The gate and TDRO together.",
+        (_GATE | {"reweighting": {}},),
         (*_STAGED, "a time"),
     ),
 }

@@ -22,7 +22,7 @@ RANKER = rcrank.CurriculumRanker(**TREES | {"n_estimators": STUDY_TREES})
 
 
 def depth(cases):
-    """Nine depths, five views and intervals, for one seed. Only the sweep also measures reliance."""
+    """Nine depths, five views and intervals, for one seed. Only the sweep measures reliance."""
     for shape, rows in moderate(cases, "mslr"):
         train, test = make(shape, rows), make(shape, rows // 3, seed=1)
         ours = partial(rcrank.sweep, RANKER, train, test, DEPTHS, seeds=1, progress=False)

@@ -18,7 +18,7 @@ _WORDS = {
     "n_periods": "E",
     "shift_strength": "λ",
     "steepness": "p",
-    "weigh_periods": "periods weighed",
+    "step_size": "η",
 }
 
 
@@ -81,7 +81,5 @@ def _candidate(method: str, changes: dict[str, Any], trainer: Trainer) -> Candid
 def _describe(tdro: TDRO) -> str:
     usual = TDRO().get_params()
     own = {name: value for name, value in tdro.get_params().items() if value != usual[name]}
-    words = [
-        _WORDS.get(name, name) + f" {value}" * (value is not True) for name, value in own.items()
-    ]
+    words = [f"{_WORDS.get(name, name)} {value}" for name, value in own.items()]
     return ", ".join(words) or "defaults"
