@@ -76,7 +76,7 @@ METHODS = {
     ),
     "tdro": Method(
         "TDRO",
-        "Item groups and periods get more weight if they are ranked badly or lie where tastes move.",
+        "More weight goes to badly ranked groups of items, and to where tastes are moving.",
         ({"reweighting": {}}, {"reweighting": {"step_size": 0.15}}),
         ("content features", "a time"),
     ),

@@ -18,6 +18,8 @@ DETECTABLE_LEAD = 0.01
 _Z_SUM = 1.96 + 0.84
 _USUAL_SPREAD = 0.15
 _ONE_STANDARD_ERROR = 0.68
+# A rival must add this share to what a boost alone gains, or the simpler model is kept.
+_WORTH_A_CHANGE = 0.1
 
 
 class Entry(NamedTuple):
@@ -78,20 +80,25 @@ class Chooser:
     def choose(self, seeds: Sequence[Entries]) -> int | None:
         """The finalist that is expected to be best, or None if none improves on the base.
 
-        Most rivals are no better than plain with a boost, so one must lead that by a standard
-        error. Whether it has been shown to win is for the test data to say.
+        Most rivals are no better than plain with a boost. So one must lead that by a standard
+        error and by enough to matter, and its repeats must not say otherwise. Whether it has been
+        shown to win is for the test data to say.
         """
+        first, estimate = seeds[0], self._search.bootstrap.estimate
+        by_boost = np.nanmean(first[0].shown.view - first[0].frontier.unboosted.view)
 
         def gains(number: int) -> np.ndarray:
             entries = [one[number] for one in seeds]
             return np.array([(e.best or e.base).view[0] - e.base.view[0] for e in entries])
 
         def leads(number: int) -> bool:
-            estimate = self._search.bootstrap.estimate
-            return bool(estimate(gains(number) - gains(0), _ONE_STANDARD_ERROR, seeds=True).low > 0)
+            lead = gains(number) - gains(0)
+            own = estimate(lead[0], _ONE_STANDARD_ERROR)
+            upheld = estimate(lead, _ONE_STANDARD_ERROR, seeds=True).high > 0
+            return bool(own.low > 0 and own.mean > _WORTH_A_CHANGE * by_boost and upheld)
 
-        able = [n for n in seeds[-1] if seeds[0][n].best and (n == 0 or leads(n))]
-        best = max(able, key=lambda number: np.nansum(gains(number)), default=None)
+        able = [n for n in seeds[-1] if first[n].best and (n == 0 or leads(n))]
+        best = max(able, key=lambda number: first[number].standing, default=None)
         return best if best is not None and np.nansum(gains(best)[0]) > 0 else None
 
 

@@ -79,6 +79,13 @@ def test_a_rival_is_chosen_only_if_it_offers_more_than_a_boost(rival, chosen):
     assert chooser.choose([chooser.entries({0: noisy(), 1: noisy(**rival)})]) == chosen
 
 
+def test_a_lead_that_the_repeats_reverse_is_not_followed():
+    chooser = Chooser(SEARCH, 0.02, None)
+    good, bad = (chooser.entries({0: noisy(), 1: noisy(cold_noise=n)}) for n in (0.8, 3))
+    assert chooser.choose([good, good, good]) == 1
+    assert chooser.choose([good, *[bad] * 9]) == 0
+
+
 def test_each_method_is_led_by_its_best_setting():
     tried = [Candidate(name, "", {}) for name in ("plain", "a", "a", "b", "b")]
     scores = dict(enumerate(map(noisy, (1.5, 1.4, 1.2, 1.0, 3.0))))
