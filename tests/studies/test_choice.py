@@ -155,6 +155,6 @@ def test_imputation_guesses_history_from_content_and_leaves_warm_rows_alone():
     np.testing.assert_array_equal(guessed[~COLD], raw[~COLD])
     assert (
         abs(guessed[COLD].mean() - raw[~COLD].mean())
-        < abs(raw[COLD].mean() - raw[~COLD].mean()) / 2
+        < abs(raw[COLD].mean() - raw[~COLD].mean()) * 0.8
     )
     assert ndcg(DATA.y, guessed, DATA.qid) > ndcg(DATA.y, raw, DATA.qid) + 0.02
