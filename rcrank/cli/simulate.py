@@ -13,6 +13,7 @@ class Kind(StrEnum):
     grades = "grades"
     clicks = "clicks"
     events = "events"
+    impressions = "impressions"
 
 
 def command(
@@ -20,12 +21,12 @@ def command(
     kind: Annotated[
         Kind,
         typer.Option(
-            help="grades: lists with true relevance. clicks: an impression log with positions. "
-            "events: an event log and a catalogue, for `rcrank prepare`."
+            help="grades: lists with true relevance. clicks: lists with clicks and positions. "
+            "events, impressions: a raw log and a catalogue, for `rcrank prepare`."
         ),
     ] = Kind.grades,
     queries: Annotated[
-        int | None, typer.Option(help="Searches, for grades and clicks.", show_default="3000")
+        int | None, typer.Option(help="Searches.", show_default="3000; 5000 for impressions")
     ] = None,
     events: Annotated[
         int | None, typer.Option(help="Events, for --kind events.", show_default="20000")
@@ -62,10 +63,10 @@ def command(
         int, typer.Option(help="Candidates in each search.", rich_help_panel=_MARKET)
     ] = 20,
 ) -> None:
-    """Write simulated marketplace data: ranked lists, clicks or an event log."""
+    """Write simulated marketplace data: ranked lists, clicks or a raw log."""
     import shlex
 
-    from rcrank.data.marketplace import simulate, simulate_events
+    from rcrank.data.marketplace import simulate, simulate_events, simulate_impressions
     from rcrank.data.splits import make_splits
     from rcrank.errors import InputError
     from rcrank.files import atomic_folder, check_new_folder
@@ -89,15 +90,15 @@ def command(
         "n_items": items,
         "list_size": list_size,
     }
-    if kind == Kind.events:
-        log, catalogue = simulate_events(*sizes, **market)
+    if kind in (Kind.events, Kind.impressions):
+        make = simulate_events if kind == Kind.events else simulate_impressions
+        log, catalogue = make(*sizes, **market)
         with atomic_folder(out, overwrite=overwrite) as folder:
-            log.to_csv(folder / "events.csv", index=False)
+            log.to_csv(folder / f"{kind}.csv", index=False)
             catalogue.to_csv(folder / "items.csv", index=False)
-        wrote = f"{len(log):,} simulated events and {len(catalogue):,} items"
-        step = ["prepare", str(out / "events.csv"), "--items", str(out / "items.csv")]
-        step += ["--user", "user", "--item", "item", "--time", "time", "--listed", "listed"]
-        step += ["--out", "prepared"]
+        wrote = f"{len(log):,} simulated {kind} and {len(catalogue):,} items"
+        step = ["prepare", str(out / f"{kind}.csv"), "--items", str(out / "items.csv")]
+        step += ["--delay", "1h"] * (kind == Kind.impressions) + ["--out", "prepared"]
     else:
         data = simulate(*sizes, labels=kind.value, **market)
         split = make_splits(data, validation=True)[0]

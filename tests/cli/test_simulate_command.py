@@ -19,9 +19,10 @@ def test_the_folder_reads_back_as_the_simulation(cli, tmp_path, kind):
     assert (split.train.propensity is not None) == (kind == "clicks")
 
 
-def test_the_suggested_next_step_prepares_the_event_log(cli, tmp_path, monkeypatch):
+@pytest.mark.parametrize("log", [("events", "--events", 1000), ("impressions", "--queries", 300)])
+def test_the_suggested_next_step_prepares_the_log(cli, tmp_path, monkeypatch, log):
     monkeypatch.chdir(tmp_path)
-    result = cli("simulate", "--out", "a log", "--kind", "events", "--events", 1000)
+    result = cli("simulate", "--out", "a log", "--kind", *log)
     assert cli(*shlex.split(result.out.partition("Next: rcrank")[2])).code == 0
     assert rcrank.read("prepared").y.any()
 

@@ -3,8 +3,9 @@
 import numpy as np
 import pandas as pd
 
+from rcrank.data.marketplace.impressions import catalogue_of, dates
 from rcrank.data.marketplace.settings import MAX_ROWS, Market
-from rcrank.data.marketplace.world import CONTENT, KINDS, World, incumbent, to_epoch
+from rcrank.data.marketplace.world import World, incumbent
 from rcrank.data.ranking_data import RankingData
 from rcrank.errors import InputError, check_choice, check_number
 
@@ -100,23 +101,9 @@ def simulate_events(
         columns = {
             "user": searches.user[search],
             "item": searches.item[clicked],
-            "time": _dates(searches.when[search]),
+            "time": dates(searches.when[search]),
         }
         batches.append(pd.DataFrame(columns).head(n_events - found))
         found += len(search)
     events = pd.concat(batches).sort_values("time", kind="stable", ignore_index=True)
-
-    items = np.unique(world.shelves[-world.market.weeks :])
-    catalogue = pd.DataFrame(
-        {
-            "item": items,
-            "listed": _dates(world.listed[items]),
-            "kind": np.array(KINDS)[world.kind[items]],
-            **dict(zip(list(CONTENT)[1:], world.content[items].T.round(4), strict=True)),
-        }
-    )
-    return events, catalogue
-
-
-def _dates(when: np.ndarray) -> pd.DatetimeIndex:
-    return pd.to_datetime(to_epoch(when).astype(np.int64), unit="s", utc=True)
+    return events, catalogue_of(world)
