@@ -17,9 +17,10 @@ from .evaluation.full_ranking import full_ranking as full_ranking
 from .io.read import read as read
 from .io.read import read_splits as read_splits
 from .logs.history import History as History
+from .logs.impressions.history import ImpressionHistory as ImpressionHistory
 from .logs.inputs import Layout as Layout
-from .logs.prepare import Prepared as Prepared
 from .logs.prepare import prepare as prepare
+from .logs.prepared import Prepared as Prepared
 from .logs.storage import load_history as load_history
 from .presets import PRESETS as PRESETS
 from .ranker import CurriculumRanker as CurriculumRanker

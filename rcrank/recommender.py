@@ -13,7 +13,7 @@ from sklearn.base import clone
 
 from rcrank.data.ranking_data import Floats, Ints, Mask
 from rcrank.errors import InputError, TrainingWarning, check_number
-from rcrank.evaluation.boost import best_boost
+from rcrank.evaluation.tilts import best_tilts, tilt_terms
 from rcrank.files import PathLike, atomic_folder, finish_writing
 from rcrank.json_codec import write_json
 from rcrank.logs import storage
@@ -33,6 +33,7 @@ from rcrank.logs.lists import (
 from rcrank.logs.opening import fit_encoders, open_history
 from rcrank.logs.signals.products import Matrix, row_of_entries
 from rcrank.logs.snapshot import Snapshot
+from rcrank.logs.tuning import drop_idle_order
 from rcrank.progress import progress_bar
 from rcrank.ranker import CurriculumRanker, load
 from rcrank.threads import thread_count
@@ -77,6 +78,8 @@ class Recommender:
     ----------
     ranker_ : the fitted ranker. It is None where the log was too small to train one, and a fixed
         sum of the signals then orders the lists.
+    tilts_ : what a warm item's score gains for each unit of log(1 + a feature), where validation
+        events clearly favoured newer or more popular items than the trees did.
     history_ : the events and the catalogue.
     summary_ : how the log was read, and how many positives retrieval reached.
 
@@ -222,7 +225,11 @@ class Recommender:
         history = self._fitted()
         names = ("text_model", "random_state", "holdout", "max_queries", "repeats")
         description = {"version": _VERSION, "trees": self.ranker_ is not None}
-        description |= {"summary": self.summary_, "settings": {n: vars(self)[n] for n in names}}  # type: ignore[dict-item]
+        description |= {
+            "summary": self.summary_,
+            "tilts": self.tilts_,
+            "settings": {n: vars(self)[n] for n in names},
+        }  # type: ignore[dict-item]
         with atomic_folder(folder, overwrite=overwrite, replaces=["model.json"]) as scratch:
             storage.write_history(history, scratch)
             storage.write_signals(history.current.signals, scratch / "signals.npz")
@@ -251,13 +258,14 @@ class Recommender:
             )
         with storage.refusing_damage(folder):
             description = storage.read_versioned(file, _VERSION)
-            made, history = cls(**description["settings"]), storage.load_history(folder)
+            made, history = cls(**description["settings"]), storage.load_event_history(folder)
             history.threads = thread_count(n_jobs)
             history.current.signals = storage.read_signals(file.with_name("signals.npz"), history)
             made.ranker_ = load(file.with_name("model.json")) if description["trees"] else None
             if made.ranker_ is not None:
                 made.ranker_.n_jobs = n_jobs
             made.history_, made.summary_, made._retriever = history, description["summary"], None
+            made.tilts_ = {name: float(by) for name, by in description["tilts"].items()}
         return made
 
     def __repr__(self) -> str:
@@ -287,11 +295,15 @@ class Recommender:
         history = open_history(
             frame, catalogue, text_model=self.text_model, repeats=self.repeats, threads=threads
         )
-        if not (given := bool((frame["part"] == VALID).any())):
+        lines = [*log.lines, *catalogue.lines]
+        if given := bool((frame["part"] == VALID).any()):
+            lines += drop_idle_order(history)
+        else:
             history.log.part = last_tenth(history.log, self.random_state)
-        return history, [*log.lines, *catalogue.lines], given
+        return history, lines, given
 
     def _train(self, train: Lists | None, valid: Lists) -> CurriculumRanker | None:
+        self.tilts_: dict[str, float] = {}
         if train is None or train.queries < _LEAST_QUERIES:
             warnings.warn(
                 f"The log gives under {_LEAST_QUERIES} training lists, which is too few for trees. "
@@ -308,18 +320,18 @@ class Recommender:
         if valid.queries < _LEAST_QUERIES:
             return ranker.set_params(early_stopping_rounds=None).fit(train.data)
         ranker.fit(train.data, eval_set=valid.data if ranker.early_stopping_rounds else None)
-        if not ranker.cold_boost:
-            cold = valid.data.X["item_events"].to_numpy() == 0
-            boost = best_boost(
-                valid.data, ranker.predict(valid.data), cold, valid.relevant, USUAL_K
-            )
-            ranker.set_params(cold_boost=boost)._fitted_to(ranker.model_, ranker._details)
-        return ranker
+        own = ranker.cold_boost
+        scores = ranker.predict(valid.data)
+        self.tilts_ = best_tilts(valid.data, scores, valid.relevant, USUAL_K, boost=not own)
+        ranker.set_params(cold_boost=own + self.tilts_.pop("cold", 0.0))
+        return ranker._fitted_to(ranker.model_, ranker._details)
 
     def _describe_ranker(self) -> str:
         if self.ranker_ is None:
             return "No trees: a fixed sum of the signals ranks the items."
-        return f"{self.ranker_.n_estimators_} trees; cold boost {self.ranker_.cold_boost:+.2f}."
+        tilts = "".join(f"; {by:+.2f} × log(1 + {name})" for name, by in self.tilts_.items())
+        boost = f"cold boost {self.ranker_.cold_boost:+.2f}"
+        return f"Score: {self.ranker_.n_estimators_} trees; {boost}{tilts}."
 
     def _candidates(
         self, users: Any, k: int, among: Any, exclude: TableSource | None, repeats: bool | None
@@ -349,7 +361,8 @@ class Recommender:
 
     def _scores(self, X: pd.DataFrame) -> Floats:
         if self.ranker_ is not None and len(X):
-            return self.ranker_.predict(X)
+            terms = tilt_terms(X) if self.tilts_ else {}
+            return self.ranker_.predict(X) + sum(by * terms[n] for n, by in self.tilts_.items())
         signals = X.filter(["ease_share", "neighbours_share", "content_share"]).sum(axis=1)
         return (signals + 0.01 * np.log1p(X["item_events"])).to_numpy(float)
 

@@ -20,7 +20,7 @@ def mean_of_chosen(chosen: Matrix, values: Floats) -> Floats:
 
 
 def mean_cosine(chosen: Matrix, vectors: Matrix, lists: Matrix, threads: int = 1) -> np.ndarray:
-    """Each listed item's mean cosine with its user's items, each times its weight; NaN with none."""
+    """Each listed item's weighted mean cosine with its user's items; NaN with none."""
     out = np.empty(lists.nnz, np.float32)
     given = [part.astype(np.int64) for one in (chosen, lists) for part in (one.indptr, one.indices)]
     rows = chosen.data, vectors.indptr, vectors.indices, vectors.data, vectors.shape[1]

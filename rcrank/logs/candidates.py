@@ -14,8 +14,8 @@ SOURCES = {
     "recent": 20,
     "similar": 20,
     "popular": 30,
-    "cold, similar": 50,
-    "cold, promising": 10,
+    "cold, similar": 45,
+    "cold, promising": 20,
     "cold, newest": 10,
 }
 USUAL_K = 20
@@ -48,8 +48,6 @@ class Retriever:
         """
         signals, threads = self.snapshot.signals, self.snapshot.threads
         sizes = {source: size * max(k, USUAL_K) // USUAL_K for source, size in SOURCES.items()}
-        if len(self._orders["popular"]) < k + np.diff(skipped.indptr).max(initial=0):
-            sizes["cold, promising"] = max(k, USUAL_K)  # Nothing else may fill the list.
 
         def first(source: str) -> Matrix:
             return self._first(self._orders[source], sizes[source], skipped)

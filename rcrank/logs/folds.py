@@ -1,6 +1,6 @@
 """Which events are history, and which are labels, for training, validation and test."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +13,7 @@ from rcrank.logs.log import Log
 TRAIN, VALID, TEST, HIDDEN = 0, 1, 2, -1
 _SHARES = (0.8, 0.9)
 _LABEL_SHARE, _TAIL_SHARE, _HIDDEN_ITEMS = 0.1, 0.2, 0.1
-_SNAPSHOTS, _HOLDOUT = 3, 0.15
+WINDOWS, MOST_FOLDS, _TURNS, _HOLDOUT = 3, 8, 3, 0.15
 
 
 class Fold(NamedTuple):
@@ -69,19 +69,23 @@ def evaluation_fold(history: History, part: int) -> Fold:
     return Fold(past, parts < part, labels, pool, now, end)
 
 
-def training_folds(history: History, holdout: float | None, seed: int) -> list[Fold]:
-    """Folds within the training part, the oldest first. Each hides a share of the items."""
+def training_folds(history: History, holdout: float | None, seed: int) -> Iterator[Fold]:
+    """Folds within the training part. Each hides a share of the items.
+
+    A timed log has `WINDOWS` of them, the oldest first. Others give more, to take as needed.
+    """
     log, train = history.log, history.parts == TRAIN
     if holdout is None:
-        holdout = 0.0 if log.clock else _HOLDOUT
+        holdout = _HOLDOUT if log.clock is None and history.views else 0.0
     check_number("holdout", holdout, 0, 0.9)
-    folds = []
-    for number in range(_SNAPSHOTS):
+    for number in range(WINDOWS if log.clock == "time" else MOST_FOLDS):
         hidden = train & (log.item_chance(seed, 3, number) < holdout)[log.item]
         if log.clock == "time":
-            now, end = _window(history, _SNAPSHOTS - number)
+            now, end = _window(history, WINDOWS - number)
             earlier, labels = train & (log.time < now), train & (log.time >= now) & (log.time < end)
             pool, end = history.pool(earlier, end), np.nextafter(end, 0)
+        elif log.clock and number >= _TURNS:
+            return
         else:
             labels, now, end = _held_out(log, train, seed, number), 0.0, 0.0
             if log.clock is None:
@@ -89,8 +93,8 @@ def training_folds(history: History, holdout: float | None, seed: int) -> list[F
             earlier = train & ~labels
             # An item with no training event could never be a positive here.
             pool = np.bincount(log.item[train], minlength=len(log.items)) > 0
-        folds.append(Fold(earlier & ~hidden, earlier, labels, pool, now, end))
-    return [fold for fold in folds if fold.past.any() and fold.labels.any()]
+        if (earlier & ~hidden).any() and labels.any():
+            yield Fold(earlier & ~hidden, earlier, labels, pool, now, end)
 
 
 def _window(history: History, back: int) -> tuple[float, float]:
@@ -101,7 +105,7 @@ def _window(history: History, back: int) -> tuple[float, float]:
     else:
         end = _after(times)
         length = end - times[int((1 - _LABEL_SHARE) * (len(times) - 1))]
-    length = min(length, (end - times[0]) / (_SNAPSHOTS + 2))
+    length = min(length, (end - times[0]) / (WINDOWS + 2))
     return end - back * length, end - (back - 1) * length
 
 
@@ -110,7 +114,7 @@ def _held_out(log: Log, train: Mask, seed: int, number: int) -> Mask:
     if log.clock is None:
         return train & (log.event_chance(seed, 4) // _LABEL_SHARE == number) & (log.user >= 0)
     after, size = log.later_events(train)
-    turn = np.append(log.user_chance(seed, 4) * _SNAPSHOTS // 1, -1)[log.user] == number
+    turn = np.append(log.user_chance(seed, 4) * _TURNS // 1, -1)[log.user] == number
     return train & turn & (after < _TAIL_SHARE * size) & (size > 1)
 
 

@@ -9,7 +9,7 @@ import pandas as pd
 
 from rcrank.data.ranking_data import Floats, Ints, RankingData
 from rcrank.logs.candidates import Retriever
-from rcrank.logs.folds import Fold, training_folds
+from rcrank.logs.folds import MOST_FOLDS, WINDOWS, Fold, training_folds
 from rcrank.logs.history import History
 from rcrank.logs.signals.products import Matrix, product_at, row_of_entries
 from rcrank.logs.signals.signals import distinct
@@ -18,7 +18,7 @@ from rcrank.logs.tuning import tune_signals
 from rcrank.progress import Advance
 
 USERS_AT_ONCE = 2048
-MAX_QUERIES = 12_000
+MAX_QUERIES = 10_000
 
 
 class Lists(NamedTuple):
@@ -70,11 +70,15 @@ def training_lists(
 
     The oldest fold also chooses the signals' settings, so that no later event has a say in them.
     """
-    folds, parts = training_folds(history, holdout, seed), []
-    for number, fold in enumerate(folds):
+    timed, left = history.log.clock == "time", most
+    parts: list[Lists] = []
+    for number, fold in enumerate(training_folds(history, holdout, seed)):
         snapshot = Snapshot(history, fold.past, fold.now) if number else tune_signals(history, fold)
-        parts.append(fold_lists(snapshot, fold, -(-most // len(folds)), negatives, seed + number))
-        advance(1 / len(folds))
+        quota = -(-most // WINDOWS) if timed else left
+        parts.append(fold_lists(snapshot, fold, quota, negatives, seed + number))
+        advance(1 / WINDOWS if timed else max(parts[-1].queries / most, 1 / MOST_FOLDS))
+        if (left := left - parts[-1].queries) < most / 10 and not timed:
+            break
     return Lists.joined(parts) if parts else None
 
 

@@ -125,7 +125,9 @@ class Snapshot:
             else:  # The time since the first event is history.
                 exposure["item_age_days"] = age
         elif history.dated:
-            content["item_listed_days"] = history.listed / DAY
+            # With no times, the newest item that has an event stands for the present.
+            now = np.fmax.reduce(history.listed[self.counts > 0], initial=np.nan)
+            content["item_age_days"] = ((now - history.listed) / DAY).clip(min=0)
         if log.rating is not None:
             exposure["item_mean_rating"] = self._mean(log.rating)
         if recipe.layout.min_rating is not None or (log.label[self.past] == 0).any():

@@ -4,11 +4,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from rcrank.data.ranking_data import Mask
-from rcrank.logs.folds import Fold
+from rcrank.data.ranking_data import Floats, Mask
+from rcrank.logs.folds import VALID, Fold, evaluation_fold
 from rcrank.logs.history import History
-from rcrank.logs.signals.collaborative import ease_links
-from rcrank.logs.signals.products import Matrix, row_of_entries, top_of_product
+from rcrank.logs.log import Log
+from rcrank.logs.sequences import latest
+from rcrank.logs.signals.collaborative import ease_links, neighbour_links
+from rcrank.logs.signals.products import Matrix, matrix, row_of_entries, top_of_product
 from rcrank.logs.signals.regression import ridge_weights
 from rcrank.logs.signals.signals import RIDGE, Signals, chosen_items, distinct
 from rcrank.logs.snapshot import Snapshot
@@ -17,25 +19,65 @@ _OTHER_EASE_RIDGE = 100.0
 _NEIGHBOUR_WEIGHTS = (0.3, 0.1, 0.7)
 _CONTENT_RIDGES = (RIDGE, 1.5, 12.0)
 _USERS, _K = 3000, 20
+_EVIDENCE = 2.0  # Standard errors.
+
+
+class _HeldOut:
+    """Some users who have both a history and a positive in the fold."""
+
+    def __init__(self, snapshot: Snapshot, fold: Fold) -> None:
+        history, log = snapshot.history, snapshot.log
+        labels = distinct(history.user_items(fold.labels & (log.label > 0)))
+        users = np.flatnonzero(np.diff(labels.indptr) * np.diff(snapshot.sequences.indptr))
+        users = users[np.argsort(log.user_chance(0)[users])[:_USERS]]
+        self.sequences, self._labels = snapshot.sequences[users], labels[users]
+        self._skipped, self._threads = history.user_items(fold.earlier)[users], history.threads
+
+    def gains(self, rows: Matrix, links: Matrix, members: Mask) -> Floats:
+        """Each user's DCG in the top 20 of `rows @ links`."""
+        top = top_of_product(rows, links, _K, members, self._skipped, self._threads)
+        user = row_of_entries(top)
+        order = np.lexsort((-top.data, user))
+        hits = self._labels[user, top.indices[order]] if top.nnz else np.zeros(0)
+        discounts = np.log2(2 + np.arange(top.nnz) - top.indptr[user])
+        return np.bincount(user, hits / discounts, rows.shape[0])
+
+
+def drop_idle_order(history: History) -> list[str]:
+    """Forget the log's order unless its latest events foretell validation better than its first.
+
+    An order that is really a sort by item teaches the trees patterns that the future lacks.
+    """
+    log = history.log
+    if log.clock != "order":
+        return []
+    fold = evaluation_fold(history, VALID)
+    snapshot = Snapshot(history, fold.past, fold.now)
+    held_out = _HeldOut(snapshot, fold)
+    links, rows = (
+        neighbour_links(chosen_items(snapshot.sequences), history.threads),
+        held_out.sequences,
+    )
+    backwards = matrix(rows.data, rows.indices[::-1], rows.nnz - rows.indptr[::-1], rows.shape[1])
+    ends = latest(rows, 2), latest(backwards, 2)[::-1]
+    last, first = (held_out.gains(end, links, fold.pool) for end in ends)
+    if (last - first).sum() > _EVIDENCE * np.linalg.norm(last - first):
+        return []
+    history.log = Log(log.frame().drop(columns="order"), log.items)
+    return [
+        "The order is not used: users' last events foretell validation no better than their first."
+    ]
 
 
 def tune_signals(history: History, fold: Fold) -> Snapshot:
     """The fold's snapshot with the best settings, which the history then keeps."""
     snapshot, log, threads = Snapshot(history, fold.past, fold.now), history.log, history.threads
     assert history.recipe.signals is not None
-    labels = distinct(history.user_items(fold.labels & (log.label > 0)))
-    users = np.flatnonzero((np.diff(labels.indptr) > 0) & (np.diff(snapshot.sequences.indptr) > 0))
-    users = users[np.argsort(log.user_chance(0)[users])[:_USERS]]
-    sequences, labels = snapshot.sequences[users], labels[users]
-    skipped, warm = history.user_items(fold.earlier)[users], snapshot.counts > 0
+    held_out, warm = _HeldOut(snapshot, fold), snapshot.counts > 0
+    sequences = held_out.sequences
 
     def quality(rows: Matrix, links: Matrix, members: Mask) -> float:
-        """The mean DCG of the top 20."""
-        top = top_of_product(rows, links, _K, members, skipped, threads)
-        user = row_of_entries(top)
-        order = np.lexsort((-top.data, user))
-        hits = labels[user, top.indices[order]] if top.nnz else np.zeros(0)
-        return hits @ (1 / np.log2(2 + np.arange(top.nnz) - top.indptr[user])) / max(len(users), 1)
+        return held_out.gains(rows, links, members).sum()
 
     first = Signals.of_events(snapshot.sequences, bool(log.clock), history.recipe.signals, threads)
     stiffer = ease_links(chosen_items(snapshot.sequences), _OTHER_EASE_RIDGE, threads)
