@@ -25,9 +25,9 @@ def progress_bar(title: str, total: float, *, show: bool = True) -> Iterator[Adv
             nonlocal next_line
             bar.advance(task, amount)
             state = bar.tasks[0]
-            if show and not drawn and time.monotonic() > next_line and state.time_remaining:
+            if show and not drawn and time.monotonic() > next_line and 0 < state.completed < total:
                 next_line = time.monotonic() + _SECONDS_BETWEEN_LOG_LINES
-                left = spell_duration(state.time_remaining)
+                left = spell_duration((state.elapsed or 0) * (total / state.completed - 1))
                 console.out(f"{title}: {state.percentage:.0f}%, about {left} left")
 
         yield advance

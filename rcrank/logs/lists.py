@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -79,7 +80,13 @@ def training_lists(
         advance(1 / WINDOWS if timed else max(parts[-1].queries / most, 1 / MOST_FOLDS))
         if (left := left - parts[-1].queries) < most / 10 and not timed:
             break
-    return Lists.joined(parts) if parts else None
+    if not parts:
+        return None
+    lists = Lists.joined(parts)
+    if not history.views or not lists.data.y[lists.data.content_rows].any():
+        # Content retrieved nothing to learn from, so stage 1 takes every row.
+        return lists._replace(data=replace(lists.data, content_rows=None))
+    return lists
 
 
 def fold_lists(snapshot: Snapshot, fold: Fold, most: int, negatives: int, seed: int) -> Lists:
