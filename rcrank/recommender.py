@@ -107,6 +107,7 @@ class Recommender:
         self.ranker, self.text_model, self.random_state = ranker, text_model, random_state
         self.holdout, self.max_queries, self.repeats = holdout, max_queries, repeats
         self.n_jobs, self.progress = n_jobs, progress
+        self._retriever: Retriever | None = None
 
     def fit(
         self,
@@ -224,12 +225,13 @@ class Recommender:
         """
         history = self._fitted()
         names = ("text_model", "random_state", "holdout", "max_queries", "repeats")
-        description = {"version": _VERSION, "trees": self.ranker_ is not None}
-        description |= {
-            "summary": self.summary_,
+        description = {
+            "version": _VERSION,
+            "settings": {name: getattr(self, name) for name in names},
+            "trees": self.ranker_ is not None,
             "tilts": self.tilts_,
-            "settings": {n: vars(self)[n] for n in names},
-        }  # type: ignore[dict-item]
+            "summary": self.summary_,
+        }
         with atomic_folder(folder, overwrite=overwrite, replaces=["model.json"]) as scratch:
             storage.write_history(history, scratch)
             storage.write_signals(history.current.signals, scratch / "signals.npz")
@@ -264,7 +266,7 @@ class Recommender:
             made.ranker_ = load(file.with_name("model.json")) if description["trees"] else None
             if made.ranker_ is not None:
                 made.ranker_.n_jobs = n_jobs
-            made.history_, made.summary_, made._retriever = history, description["summary"], None
+            made.history_, made.summary_ = history, description["summary"]
             made.tilts_ = {name: float(by) for name, by in description["tilts"].items()}
         return made
 

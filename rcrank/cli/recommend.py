@@ -2,7 +2,7 @@
 
 from contextlib import nullcontext
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -94,7 +94,7 @@ def command(
         typer.echo(f"Lists for {top['user'].nunique():,} users: {out}", err=True)
 
 
-def _ids(given: str | None, role: str) -> list[object] | None:
+def _ids(given: str | None, role: str) -> list[Any] | None:
     if given is None or not Path(given).is_file():
         if given is not None and Path(given).suffix in (".csv", ".tsv", ".txt", ".parquet"):
             raise InputError(f"{given} does not exist. Give a file of {role} ids, or the ids.")

@@ -33,7 +33,8 @@ def best_tilts(
     ideal = np.cumsum(1 / np.log2(2 + np.arange(k)))
     reached, every = np.bincount(query, data.y > 0), relevant[first]
     weights = ideal[reached.clip(1, k).astype(int) - 1] / ideal[every.clip(1, k).astype(int) - 1]
-    terms, tilts, spread = tilt_terms(data.X), {}, scores.std()
+    terms, spread = tilt_terms(data.X), scores.std()
+    tilts: dict[str, float] = {}
     warm = terms["cold"] == 0
     for name in ["cold"] * boost + ["item_age_days", "item_events"] + ["cold"] * boost:
         if (

@@ -24,7 +24,8 @@ def mean_cosine(chosen: Matrix, vectors: Matrix, lists: Matrix, threads: int = 1
     out = np.empty(lists.nnz, np.float32)
     given = [part.astype(np.int64) for one in (chosen, lists) for part in (one.indptr, one.indices)]
     rows = chosen.data, vectors.indptr, vectors.indices, vectors.data, vectors.shape[1]
-    map_ranges(lambda a, b: _mean_cosine(*given, *rows, a, b, out), chosen.shape[0], threads)
+    given += rows
+    map_ranges(lambda a, b: _mean_cosine(*[*given, a, b, out]), chosen.shape[0], threads)
     return out
 
 

@@ -63,7 +63,7 @@ class History:
         items = pd.Index(named).append(pd.Index(pd.unique(seen)).sort_values()).unique()
         catalogue = catalogue if DESCRIBED in catalogue else catalogue.assign(**{DESCRIBED: True})
         self.catalogue = catalogue.set_axis(named).reindex(items).reset_index(drop=True)
-        self.described: Mask = (self.catalogue[DESCRIBED] == True).to_numpy()  # noqa: E712
+        self.described: Mask = self.catalogue[DESCRIBED].eq(True).to_numpy(bool)
         self.catalogue[ITEM], self.catalogue[DESCRIBED] = items, self.described
         self.listed: Floats = self.catalogue[LISTED].to_numpy(dtype=float)
         self.log = Log(events.assign(item=seen), items)
@@ -111,7 +111,7 @@ class History:
             table = recipe.layout.open(items, "The catalogue")
             more = plain_catalogue(table, recipe.layout, recipe.plan).assign(**{DESCRIBED: True})
             more = with_sentence_vectors(more, recipe.plan, recipe.text_model)
-            changed |= (codes_in(self.log.items, more[ITEM]) >= 0).any()
+            changed |= any(codes_in(self.log.items, more[ITEM]) >= 0)
             ids = np.concatenate(same_kind(catalogue[ITEM], more[ITEM]))
             catalogue = pd.concat([catalogue, more], ignore_index=True).assign(**{ITEM: ids})
             catalogue = catalogue.drop_duplicates(ITEM, keep="last")

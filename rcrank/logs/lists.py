@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -36,7 +36,7 @@ class Lists(NamedTuple):
     @classmethod
     def joined(cls, parts: Sequence["Lists"]) -> "Lists":
         each = [part.data for part in parts]
-        fields = {
+        fields: dict[str, Any] = {
             name: np.concatenate([getattr(data, name) for data in each])
             for name in ("y", "item", "user", "time", "content_rows")
             if getattr(each[0], name) is not None

@@ -158,7 +158,7 @@ class Snapshot:
     @cached_property
     def popularity(self) -> Floats:
         """What is popular now, as one number."""
-        return sum(self.trends.values()) / len(self.trends)
+        return np.mean(list(self.trends.values()), axis=0)
 
     @cached_property
     def expected_popularity(self) -> Columns:

@@ -40,7 +40,7 @@ class _HeldOut:
         order = np.lexsort((-top.data, user))
         hits = self._labels[user, top.indices[order]] if top.nnz else np.zeros(0)
         discounts = np.log2(2 + np.arange(top.nnz) - top.indptr[user])
-        return np.bincount(user, hits / discounts, rows.shape[0])
+        return np.bincount(user, hits / discounts, rows.shape[0]).astype(float)
 
 
 def drop_idle_order(history: History) -> list[str]:

@@ -5,6 +5,7 @@ product is summed in a scratch array and never stored, so memory does not grow w
 """
 
 from collections.abc import Callable
+from typing import TypeAlias
 
 import numpy as np
 from scipy import sparse
@@ -13,7 +14,7 @@ from rcrank.data.ranking_data import Ints, Mask
 from rcrank.kernels import kernel
 from rcrank.threads import map_ranges
 
-Matrix = sparse.csr_array
+Matrix: TypeAlias = sparse.csr_array
 Arrays = tuple[np.ndarray, np.ndarray, np.ndarray]
 _ROWS_FOR_A_THREAD = 16
 _LAST = 2**31 - 1
@@ -110,7 +111,7 @@ def _from_keys(keys: Ints, width: int) -> Matrix:
 
 
 @kernel
-def _replace_least(heap: Ints, key: int) -> None:
+def _replace_least(heap: Ints, key: np.int64) -> None:
     place, size = 0, len(heap)
     while 2 * place + 1 < size:
         left = 2 * place + 1
