@@ -1,5 +1,7 @@
 """How much an item is like those that a user chose before."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from rcrank.data.ranking_data import Floats, Ints
@@ -23,9 +25,9 @@ def mean_cosine(chosen: Matrix, vectors: Matrix, lists: Matrix, threads: int = 1
     """Each listed item's weighted mean cosine with its user's items; NaN with none."""
     out = np.empty(lists.nnz, np.float32)
     given = [part.astype(np.int64) for one in (chosen, lists) for part in (one.indptr, one.indices)]
-    rows = chosen.data, vectors.indptr, vectors.indices, vectors.data, vectors.shape[1]
-    given += rows
-    map_ranges(lambda a, b: _mean_cosine(*[*given, a, b, out]), chosen.shape[0], threads)
+    given += chosen.data, vectors.indptr, vectors.indices, vectors.data, vectors.shape[1]
+    work: Callable[..., None] = _mean_cosine
+    map_ranges(lambda first, stop: work(*given, first, stop, out), chosen.shape[0], threads)
     return out
 
 

@@ -29,8 +29,8 @@ def content_neighbours(view: View, items: Ints, reference: Ints, threads: int = 
     starts = np.concatenate([[0], np.cumsum(inside)])
     itself = matrix(np.ones(starts[-1]), place[items][inside], starts, len(reference))
     known = view[reference].T
-    if isinstance(view, Matrix):
-        near = top_of_product(view[items], known.tocsr(), NEIGHBOURS, None, itself, threads)
+    if not isinstance(view, np.ndarray):
+        near = top_of_product(view[items], Matrix(known), NEIGHBOURS, None, itself, threads)
     else:
         blocks = []
         for start in range(0, len(items), _ROWS_AT_ONCE):
@@ -50,7 +50,7 @@ def ridge_weights(
     """
     weights, penalties = np.zeros((len(ridges), near.nnz), np.float32), np.array(ridges, np.float32)
     neighbours = near.indptr, near.indices, near.data
-    if isinstance(view, Matrix):
+    if not isinstance(view, np.ndarray):
         solve, given = _solve_sparse, (view.indptr, view.indices, view.data, view.shape[1])
     else:
         solve, given = _solve_dense, (view,)  # type: ignore[assignment]

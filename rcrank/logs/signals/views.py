@@ -43,7 +43,7 @@ def raw_views(
 
 def unit_view(name: str, view: View, reference: Ints) -> View:
     """Rows of length 1, or 0 for an item with no content, scaled by the `reference` items alone."""
-    if isinstance(view, Matrix):
+    if not isinstance(view, np.ndarray):
         holders = np.bincount(view[reference].indices, minlength=view.shape[1])
         used = np.flatnonzero(holders)
         idf = 1 + np.log((1 + len(reference)) / (2 + holders[used]))
