@@ -43,7 +43,7 @@ def commands(cases):
         with tempfile.TemporaryDirectory() as folder:
             write_letor(make(shape, rows), Path(folder) / "rows.txt")
             for command, script in COMMANDS.items():
-                contenders = {"own": partial(_rcrank, folder, command)}
+                contenders = {"own": partial(run_rcrank, folder, command)}
                 contenders |= {"peer": partial(_python, folder, "-c", script)} if script else {}
                 laps = race(contenders, 10, 3)
                 own, peer = laps["own"], laps.get("peer")
@@ -55,7 +55,7 @@ def commands(cases):
                 }
 
 
-def _rcrank(folder, command):
+def run_rcrank(folder, command):
     words = command.format(fresh=tempfile.mkdtemp(dir=folder)).split()
     return _python(folder, "-m", "rcrank", *words)
 

@@ -6,11 +6,15 @@ All of it takes about an hour on two cores. Name sections, shapes or sizes to ru
 import argparse
 from itertools import product
 
+from auditing import auditing
 from commands import commands
 from fitting import fit, fit_ours, others, tdro
+from impressions import impression_files, impressions
+from reading import tables
+from recommending import lightfm, recommender
 from ridge import ridge
-from scale import events, fold
-from scoring import ndcg, predict, read
+from scale import fold
+from scoring import explain, ndcg, predict, read
 from shapes import SHAPES, make
 from studies import compare, depth
 
@@ -19,7 +23,8 @@ import rcrank
 SECTIONS = {
     section.__name__: section
     for section in (
-        *(fit, others, tdro, predict, ndcg, read, depth, compare, commands, ridge, fold, events),
+        *(fit, others, tdro, predict, explain, ndcg, auditing, read, tables, depth, compare),
+        *(lightfm, recommender, impressions, commands, ridge, fold, impression_files),
     )
 }
 # The widest shape at the largest size is 3.4 GB a copy, and is run only when asked for by name.
