@@ -1,4 +1,4 @@
-"""What the gate closes of the `hidden` gap, what it costs, and whether a first click is a cliff.
+"""What the anchor and the gate close of the `hidden` gap, and what they cost.
 
 Usage: python experiments/gate.py [PREPARED_FOLDER]
 """
@@ -16,6 +16,7 @@ MODELS = {
     "plain": {"curriculum_depth": 0},
     "content-only": {"curriculum_depth": 1.0},
     "curriculum": {},
+    **{f"anchor {one:g}": {"anchor_strength": one} for one in (0.03, 0.3, 3)},
     "gate": {"anchor": "gate"},
 }
 
@@ -25,7 +26,8 @@ def step_of_first_click(ranker, test):
     click: that of a random row with exactly one."""
     exposure, random = list(test.exposure), np.random.default_rng(0)
     count = test.X["clicks" if "clicks" in exposure else "item_events"].to_numpy()
-    cold = np.flatnonzero((test.X[exposure] == 0).all(axis=1))
+    model = ranker.model_
+    cold = np.flatnonzero(model.no_history.holds(model.schema.encode(test.X)))
     cold = cold[~pd.Index(test.qid[cold]).duplicated()]
     X = test.X.copy()
     donors = random.choice(np.flatnonzero(count == 1), len(cold))
@@ -66,7 +68,7 @@ if __name__ == "__main__":
             parts = [rcrank.simulate(period=one, seed=seed) for one in ((0, 0.8), (0.8, 1))]
         runs.append(measure(*parts, seed, options.jobs))
     by_model = pd.concat(runs).rename_axis("model").groupby("model", sort=False)
-    table = by_model[["overall", "hidden"]].mean().round(3)
+    table = by_model[["overall", "mixed", "hidden"]].mean().round(3)
     table["hidden gap closed"] = by_model["closed"].agg(over_seeds, ".0%")
     table["overall cost"] = by_model["cost"].agg(over_seeds, ".2%")
     table["places gained by a first click"] = by_model["step"].agg(over_seeds, "+.1f")

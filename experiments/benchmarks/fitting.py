@@ -13,11 +13,14 @@ from shapes import make, moderate
 import rcrank
 from rcrank.threads import thread_count
 from rcrank.training import Trainer
+from rcrank.training.sampling import feature_share
 
 THREADS = thread_count(None)
 TREES = {"n_estimators": 100, "num_leaves": 63, "learning_rate": 0.1, "n_jobs": THREADS}
-# LightGBM's own values for the three defaults that differ.
-IDENTICAL = {"max_bin": 255, "gradient_sampling": 1, "subsample_for_bin": 200_000}
+# LightGBM's own values for the defaults that differ.
+IDENTICAL = {"max_bin": 255, "gradient_sampling": 1, "subsample_for_bin": 200_000, "lambda_l2": 0}
+# The fastest that LightGBM gets by its own options: it too gets few bins, and samples by gradient.
+FASTEST = {"data_sample_strategy": "goss", "top_rate": 0.1, "other_rate": 0.1, "reg_lambda": 10}
 HELD_OUT_ROWS = 300_000
 
 
@@ -27,7 +30,7 @@ def fit_ours(data, **settings):
 
 def fit_lightgbm(data, X=None, init_model=None, **settings):
     """Row-wise histograms are its faster layout on these shapes; forcing them spares its trial."""
-    ranker = lightgbm.LGBMRanker(**TREES | settings, force_row_wise=True, verbosity=-1)
+    ranker = lightgbm.LGBMRanker(**TREES | {"force_row_wise": True} | settings, verbosity=-1)
     X = data.X if X is None else X
     return ranker.fit(X, data.y, group=np.bincount(data.qid), init_model=init_model)
 
@@ -52,9 +55,12 @@ def fit(cases):
         data, test = make(shape, rows), make(shape, HELD_OUT_ROWS, seed=1)
         our_bins = Trainer(data, {}).settings().lightgbm
         our_bins = {name: our_bins[name] for name in ("max_bin", "max_bin_by_feature")}
+        columns = feature_share(data.X.shape[1])
+        fastest = FASTEST | our_bins | {"subsample_for_bin": 50_000, "colsample_bytree": columns}
+        fastest |= {"force_col_wise": columns < 1, "force_row_wise": columns == 1}
         contenders = {
             "LightGBM": partial(fit_lightgbm, data),
-            "LightGBM, our bins": partial(fit_lightgbm, data, **our_bins, subsample_for_bin=50_000),
+            "LightGBM, fastest": partial(fit_lightgbm, data, **fastest),
             "rcrank, identical": partial(fit_ours, data, **IDENTICAL),
             "rcrank, defaults": partial(fit_ours, data),
         }
@@ -87,6 +93,25 @@ def tdro(cases):
             "sampling": sampling,
             **times,
             "added": f"{added:.0%}",
+        }
+
+
+def methods(cases):
+    """What each method costs beside plain LambdaMART, and how long `explain` takes."""
+    for shape, rows in moderate(cases, "mslr", "clicks"):
+        data = make(shape, rows)
+        fit = partial(fit_ours, data, curriculum_depth=0.25)
+        laps = race(
+            {
+                "plain": partial(fit_ours, data),
+                "curriculum": fit,
+                "anchor": partial(fit, anchor_strength=0.3),
+                "gate": partial(fit, anchor="gate"),
+                "explain 1,000 rows": partial(fit().explain, data.X[:1000]),
+            }
+        )
+        yield {"shape": shape, "rows": f"{rows:,}"} | {
+            name: spell(one) for name, one in laps.items()
         }
 
 
