@@ -94,7 +94,7 @@ PARAMETERS = (
     Parameter("curriculum_depth", None, "Content-only trees: a count, or a share of all trees.",
               shown="0.25, or 0.5 with the gate", option="--depth", panel="Method", plain=0,
               more="An int is a count and a float is a share. 0 is plain LambdaMART."),
-    Parameter("anchor", "trees", "With gate, rows that have no history skip stage 2.",
+    Parameter("anchor", "trees", "With `gate`, rows that have no history skip stage 2.",
               words=("trees", "gate"), panel="Method", affects="stage 2", needs="exposure"),
     Parameter("anchor_strength", 0.0, "How firmly rows with no history keep stage 1's order.",
               float, 0, 1000, panel="Method", affects="stage 2", needs="exposure",

@@ -16,6 +16,10 @@ from rcrank.presets import PRESETS
 T = TypeVar("T", bound=type)
 # NAME=VALUE, or several: no comparison, and no "and" or "or".
 _PAIRS = re.compile(r"(?!.*(?:[<>!]|==|\s(?:and|or)\s)).+=.+", re.IGNORECASE)
+_METAVARS = {
+    "exposure": "COLS", "cold_value": "VALUE", "cold_when": "RULE", "curriculum_depth": "M",
+    "group_by": "COL",
+}  # fmt: skip
 # Studies set these themselves.
 _ONE_MODEL = ("curriculum_depth", "cold_boost", "early_stopping_rounds")
 
@@ -29,7 +33,11 @@ def _options(parameters: Iterable[Parameter]) -> Callable[[T], T]:
             flag = f"{one.flag}/--no-{one.flag[2:]}" if kind is bool else one.flag
             shown = one.default_text.replace("None", "") or False
             option = typer.Option(
-                flag, help=one.help, rich_help_panel=one.panel, show_default=shown
+                flag,
+                help=one.help,
+                metavar=_METAVARS.get(one.name),
+                rich_help_panel=one.panel,
+                show_default=shown,
             )
             group.__annotations__[one.name] = Annotated[kind | None, option]
             setattr(group, one.name, None)

@@ -1,6 +1,11 @@
-"""The records, the signatures, the options and the cache keys stay in step."""
+"""The records, the signatures, the options and the cache keys stay in step.
+
+`python -m tests.training.test_parameters` writes the tables of docs/reference.md again.
+"""
 
 import inspect
+import re
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -11,6 +16,7 @@ from rcrank.ranker import fitted_ranker
 from rcrank.training import Trainer
 from tests.toys import small, timed, toy
 
+REFERENCE = Path(__file__).parents[2] / "docs" / "reference.md"
 DATA = timed(toy())
 OTHER_VALUES = {
     "curriculum_depth": 7, "anchor": "gate", "gate_share": 0.5,
@@ -81,3 +87,30 @@ def test_each_option_is_offered_by_train(cli, monkeypatch):
 def test_a_parameter_that_changes_the_rows_needs_another_trainer():
     with pytest.raises(ValueError, match="cold_value changes the rows"):
         trainer().settings(cold_value=DEFAULTS["cold_value"])
+
+
+def with_current_tables(page):
+    def table(match):
+        lines = ["| parameter | option | default | meaning |", "|---|---|---|---|"]
+        for p in (*PARAMETERS, *TDRO_PARAMETERS):
+            if p.panel == match[1]:
+                cells = (
+                    f"`{p.name}`",
+                    f"`{p.flag or '--param'}`",
+                    p.default_text,
+                    f"{p.help} {p.more}".strip(),
+                )
+                lines.append(f"| {' | '.join(cells)} |")
+        return f"### {match[1]}\n\n" + "\n".join(lines) + "\n"
+
+    return re.sub(r"### (New items|Method|Trees|TDRO)\n\n(\|.*\n)+", table, page)
+
+
+def test_the_reference_tables_are_those_of_the_records():
+    page = REFERENCE.read_text(encoding="utf-8")
+    assert page == with_current_tables(page)
+    assert not [p.name for p in (*PARAMETERS, *TDRO_PARAMETERS) if f"| `{p.name}` |" not in page]
+
+
+if __name__ == "__main__":
+    REFERENCE.write_text(with_current_tables(REFERENCE.read_text("utf-8")), "utf-8")
