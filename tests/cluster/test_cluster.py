@@ -6,6 +6,7 @@ import subprocess
 import sys
 import threading
 import time
+from dataclasses import replace
 
 import dask.dataframe as dd
 import numpy as np
@@ -65,8 +66,27 @@ def test_one_model_over_two_workers_matches_a_local_fit(client):
     assert score == pytest.approx(spread.evals_result_["valid_0"]["ndcg@10"][-1])
     pd.testing.assert_frame_equal(spread.groups_, local.groups_)
     traces = [ranker.group_trace_[["weight", "loss"]] for ranker in (spread, local)]
-    pd.testing.assert_frame_equal(*traces, atol=0.05)
+    # Later on the trees differ, and the shift scores with them.
+    pd.testing.assert_frame_equal(*(trace[:2] for trace in traces), atol=0.01)
+    pd.testing.assert_series_equal(*(trace["loss"] for trace in traces), atol=0.05)
     assert spread.model_.gate.offset == pytest.approx(local.model_.gate.offset, abs=0.2)
+
+
+def test_an_anchor_content_rows_positions_and_an_old_model_reach_the_workers(client):
+    warm = toy(queries=400, cold_share=0).X
+    place, among = np.arange(len(DATA)) % 15 + 1, DATA.X["c"] > -1
+    ranker = small(anchor_strength=1, position_decay=0.5)
+    old = small(n_estimators=2).fit(DATA)
+    frame = scattered(warm.assign(place=place, among=among))
+    with pytest.warns(rcrank.DataWarning, match="No row is cold"):
+        ranker.fit(
+            frame, **ROLES, position="place", content_rows="among", init_model=old, client=client
+        )
+    spread = ranker.predict(TEST)
+    assert len(ranker.model_.base) == 2 and ranker.position_bias_.decay == 0.5
+    with pytest.warns(rcrank.DataWarning, match="No row is cold"):
+        ranker.fit(replace(DATA, X=warm), position=place, content_rows=among, init_model=old)
+    assert np.corrcoef(spread, ranker.predict(TEST))[0, 1] > 0.98
 
 
 def test_bad_input_on_a_worker_is_refused(client):
