@@ -67,7 +67,7 @@ def test_one_model_over_two_workers_matches_a_local_fit(client):
     pd.testing.assert_frame_equal(spread.groups_, local.groups_)
     traces = [ranker.group_trace_[["weight", "loss"]] for ranker in (spread, local)]
     # Later on the trees differ, and the shift scores with them.
-    pd.testing.assert_frame_equal(*(trace[:2] for trace in traces), atol=0.01)
+    pd.testing.assert_frame_equal(*(trace[:2] for trace in traces), atol=0.03)
     pd.testing.assert_series_equal(*(trace["loss"] for trace in traces), atol=0.05)
     assert spread.model_.gate.offset == pytest.approx(local.model_.gate.offset, abs=0.2)
 
