@@ -6,7 +6,7 @@ It trains on the first 80% of a log, chooses settings on the next 10%, and measu
 
 import argparse
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from itertools import product
 from typing import Any
 
@@ -15,6 +15,7 @@ from joblib import Parallel, delayed
 from tables import over_seeds, print_table
 
 import rcrank
+from rcrank.evaluation.full_ranking import Protocol
 
 SETTINGS = {"curriculum_depth": 0, "n_estimators": 100, "learning_rate": 0.15, "num_leaves": 8}
 SETTINGS |= {"max_bin": 63, "n_jobs": 1}
@@ -38,6 +39,9 @@ METHODS: dict[str, list[dict[str, Any]]] = {
 }
 # Not a rival: a model that trains on the test period shows how much there is to gain.
 HINDSIGHT = "trained on the test period"
+
+
+protocol = cache(Protocol)
 
 
 def simulated(task, drift, seed, searches, start, end, draw):
@@ -75,7 +79,8 @@ def on_log(folder, seed, users):
     """Recall@20 on the whole catalogue. Settings are chosen for cold items."""
 
     def recall(ranker, part):
-        table = rcrank.full_ranking(ranker, folder, part, users=users)
+        judged = protocol(folder, part, users=users)
+        table = judged.summarize(judged.measure(ranker))
         return table[table["metric"] == "recall@20"].set_index("slice")["value"][["all", "cold"]]
 
     rankers = tuned(rcrank.read(folder), seed, lambda one: recall(one, "valid")["cold"], ON_LOGS)

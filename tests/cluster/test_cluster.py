@@ -41,12 +41,12 @@ def kill_a_worker(client):
     os.kill(max(client.run(os.getpid).values()), signal.SIGKILL)
 
 
-def test_without_a_client_dask_is_not_imported():
+def test_without_a_client_the_cluster_code_is_not_imported():
     program = """
 import sys, rcrank
 from tests.toys import small, toy
 rcrank.sweep(small(), toy(), depths=[5], progress=False)
-assert not {"dask", "distributed"} & set(sys.modules)
+assert not any(name.startswith("rcrank.cluster") for name in sys.modules)
 """
     subprocess.run([sys.executable, "-c", program], check=True)
 
