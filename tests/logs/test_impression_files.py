@@ -155,6 +155,7 @@ def test_a_damaged_history_is_refused(damage, tmp_path):
         (LOG.drop(columns="time"), {}, "--time"),
         (LOG, {"qid": "search_id", "negatives": 5}, "is for a log of events"),
         (LOG.drop(columns="clicked"), {"delay": 0}, "what was clicked"),
+        (LOG.assign(match=LOG.match.astype(str).mask(LOG.index == 9, "x")), {}, "Row 9"),
         (LOG.assign(clicked=0), {}, "No row"),
         (LOG.assign(purchased=0), {}, "could each be the label"),
         (LOG.assign(item_ctr=LOG.match), {}, "Rename that column"),

@@ -38,6 +38,7 @@ class OwnFeatures:
     def add(self, piece: Piece) -> None:
         table = self._candidates(piece)
         sample = table[: max(2000, _ROWS_TO_JUDGE // self.n_pieces)]
+        self._typed(sample)  # A cell that is no number is refused while its line is known.
         self._samples.append(sample.set_axis(self._rows + np.arange(len(sample))))
         self._rows += len(table)
         for name, column in table.items():
@@ -59,10 +60,7 @@ class OwnFeatures:
         sampled[sample.index] = True
         rows = np.flatnonzero(sampled[merged.source])
         sample = sample.loc[merged.source[rows]].reset_index(drop=True)
-        for name in sample.columns:
-            if not self._is_in(name, "categories"):
-                with suppress(*[InputError] * bool(suspicion(name))):
-                    sample[name] = cells.typed(sample[name])
+        sample = self._typed(sample)
         roles = {_LABEL: labels[rows], _QID: merged.log.lists_of(rows), _FILLER: 0.0}
         data = read(
             sample.assign(**roles, **{_ITEM: merged.log.item.codes[rows]}),
@@ -103,6 +101,14 @@ class OwnFeatures:
         known = {r: converters[r](table[n]) for r, n in piece.roles.items() if r in converters}
         index = pd.RangeIndex(len(table))
         return pd.DataFrame(columns, index, copy=False), pd.DataFrame(known, index, copy=False)
+
+    def _typed(self, table: pd.DataFrame) -> pd.DataFrame:
+        typed = {}
+        for name in table.columns:
+            if not self._is_in(name, "categories"):
+                with suppress(*[InputError] * bool(suspicion(name))):
+                    typed[name] = cells.typed(table[name])
+        return table.assign(**typed)
 
     def _candidates(self, piece: Piece) -> pd.DataFrame:
         taken = {*piece.roles.values(), *piece.label_columns}
