@@ -1,7 +1,7 @@
 """RankLens: rank the last tenth of a real impression log, with no delay and positions unused.
 
 FOLDER holds impressions.parquet (list_id, user_id, timestamp, item_id, position, clicked) and
-items.parquet. The curriculum and the number of trees are chosen on the validation part.
+items.parquet. The size and the number of the trees are chosen on the validation part.
 """
 
 import argparse
@@ -14,9 +14,9 @@ from tables import print_table
 import rcrank
 from rcrank.metrics import ndcg
 
-SETTINGS = {"plain": {"curriculum_depth": 0}, "curriculum": {}}
+LEAVES = (4, 8, 31)
 # Sampled columns are what makes seeds differ on a log this small.
-SHARED = {"colsample_bytree": 0.5, "n_estimators": 600, "early_stopping_rounds": 100}
+SHARED = {"colsample_bytree": 0.5, "early_stopping_rounds": 50}
 
 
 def list_scores(data, scores):
@@ -27,9 +27,24 @@ def list_scores(data, scores):
     )
 
 
-def fitted(prepared, seed, **settings):
-    ranker = rcrank.CurriculumRanker(random_state=seed, **SHARED, **settings)
-    return ranker.fit(prepared.train, eval_set=prepared.valid)
+def on_validation(prepared, score):
+    return ndcg(prepared.valid.y, score(prepared.valid), prepared.valid.qid, k=10)
+
+
+def tuned(prepared, seeds, **settings):
+    """A scoring function for each seed, with the leaves that the first seed chooses."""
+
+    def fitted(seed, leaves):
+        ranker = rcrank.CurriculumRanker(random_state=seed, num_leaves=leaves, **SHARED, **settings)
+        return ranker.fit(prepared.train, eval_set=prepared.valid).predict
+
+    first = {leaves: fitted(0, leaves) for leaves in LEAVES}
+    best = max(first, key=lambda leaves: on_validation(prepared, first[leaves]))
+    return [first[best], *(fitted(seed, best) for seed in range(1, seeds))]
+
+
+def by_feature(name):
+    return lambda data: data.X[name].fillna(data.X["content_ctr"]).to_numpy()
 
 
 def with_margin(by_seed, style):
@@ -43,24 +58,20 @@ def with_margin(by_seed, style):
 def main(folder, seeds):
     log, items = folder / "impressions.parquet", folder / "items.parquet"
     whole = rcrank.prepare(log, items, drop="position")
-    rival = list_scores(whole.test, whole.test.X["item_ctr"].fillna(0))
-    valid = ndcg(whole.valid.y, whole.valid.X["item_ctr"].fillna(0), whole.valid.qid, k=10)
-    rows = {"smoothed CTR": [f"{valid:.3f}", with_margin(rival, ".3f"), ""]}
     counts = rcrank.prepare(log, items, drop="position", signals=False)
-    runs = {"plain, no signals": (counts, SETTINGS["plain"])}
-    runs |= {name: (whole, settings) for name, settings in SETTINGS.items()}
-    for name, (prepared, settings) in runs.items():
-        rankers = [fitted(prepared, seed, **settings) for seed in range(seeds)]
-        valid = [
-            ndcg(prepared.valid.y, r.predict(prepared.valid), prepared.valid.qid, k=10)
-            for r in rankers
-        ]
-        test = np.array([list_scores(prepared.test, r.predict(prepared.test)) for r in rankers])
-        rows[name] = [
-            f"{np.mean(valid):.3f}",
-            with_margin(test, ".3f"),
-            with_margin(test - rival, "+.3f"),
-        ]
+    rivals = {
+        "smoothed CTR": (whole, [by_feature("item_ctr")]),
+        "smoothed CTR plus taste, no trees": (whole, [by_feature("item_ctr_with_taste")]),
+        "plain LambdaMART, no signals": (counts, tuned(counts, seeds, curriculum_depth=0)),
+        "plain LambdaMART": (whole, tuned(whole, seeds, curriculum_depth=0)),
+        "curriculum": (whole, tuned(whole, seeds)),
+        "curriculum, all defaults": (whole, [rcrank.CurriculumRanker().fit(whole.train).predict]),
+    }
+    rate, rows = list_scores(whole.test, by_feature("item_ctr")(whole.test)), {}
+    for name, (data, scorers) in rivals.items():
+        valid = np.mean([on_validation(data, score) for score in scorers])
+        test = np.array([list_scores(data.test, score(data.test)) for score in scorers])
+        rows[name] = [f"{valid:.3f}", with_margin(test, ".3f"), with_margin(test - rate, "+.3f")]
     table = pd.DataFrame(rows, ["validation", "test", "test, over smoothed CTR"]).T
     print_table("NDCG@10", table.rename_axis("ranker"))
 

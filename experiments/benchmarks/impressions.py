@@ -9,7 +9,7 @@ import pandas as pd
 from race import lap, race, spell
 
 import rcrank
-from rcrank.logs.impressions.features import DEFAULT_STRENGTH, prior_strength
+from rcrank.logs.impressions.prior import DEFAULT_STRENGTH, prior_strength
 from rcrank.logs.impressions.snapshots import first_snapshot, snapshot_times
 
 DAY, DELAY, LIST = 86_400, 3600, 20

@@ -5,7 +5,8 @@ from pandas.testing import assert_frame_equal
 
 from rcrank import InputError, prepare
 from rcrank.logs.durations import to_duration
-from rcrank.logs.impressions.features import prior_strength, rank_in_list
+from rcrank.logs.impressions.features import rank_in_list
+from rcrank.logs.impressions.prior import prior_strength
 from tests.logs.impression_logs import (
     HOUR,
     START,
@@ -122,3 +123,22 @@ def test_delays_are_read_or_refused():
     for wrong in ["soon", "60", "-1h", "1M", "1 month", "", -1, np.nan, True, pd.NaT]:
         with pytest.raises(InputError, match=r"delay .* cannot be read"):
             prepare(random_log(20), delay=wrong)
+
+
+def test_content_predicts_the_rate_and_the_taste_of_items_never_shown():
+    """Dear items are clicked more by all, and each user also has a colour."""
+    random, size = np.random.default_rng(0), 200
+    items = pd.DataFrame({"item": range(size), "price": random.random(size)})
+    items["colour"] = np.array(["red", "blue"])[items["item"] % 2]
+    lists = np.repeat(np.arange(1000), 8)
+    shown = np.concatenate([random.choice(150, 8, replace=False) for _ in range(1000)])
+    log = pd.DataFrame({"qid": lists, "user": lists % 20, "time": START + lists, "item": shown})
+    chance = 0.3 * items.price.values[shown] + 0.4 * (shown % 2 == log.user % 2)
+    history = prepare(log.assign(clicked=random.random(len(log)) < chance), items).history
+    new = items[150:]
+    for user, colour in enumerate(["red", "blue"]):
+        rows = history.features(user, new["item"])
+        assert not rows.item_shown.any()
+        assert rows.content_ctr.corr(new.price) > 0.7
+        taste = rows.taste.groupby(new.colour == colour).mean()
+        assert taste[True] - taste[False] == pytest.approx(0.4, abs=0.2)

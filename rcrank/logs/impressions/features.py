@@ -16,8 +16,6 @@ from rcrank.logs.impressions.timelines import Lists, Timelines
 
 Columns = dict[str, Any]
 
-DEFAULT_STRENGTH, _MOST_STRENGTH = 20.0, 1000.0
-
 
 class Counts:
     """A log's showings, clicks and, if outcomes are graded, outcomes of the `top_grade`."""
@@ -100,22 +98,6 @@ def joined(first: Columns, second: Columns) -> Columns:
         name: one if isinstance(one, pd.Categorical) else one.astype(np.float32, copy=False)
         for name, one in (first | second).items()
     }
-
-
-def prior_strength(shown: Floats, clicks: Floats, prior: Floats) -> float:
-    """The showings that the prior is worth, for a beta-binomial, by the method of moments.
-
-    Around its prior p, an item's clicks have the variance n p (1 - p) (1 + (n - 1) / (s + 1)).
-    Each item is divided by its n, so that a few much-shown ones do not decide alone.
-    """
-    several = shown > 1
-    n, p = shown[several], prior[several]
-    if len(n) < 10 or not clicks.any():
-        return DEFAULT_STRENGTH
-    excess = ((clicks[several] - n * p) ** 2 / n - p * (1 - p)).sum() / (
-        (n - 1) * p * (1 - p)
-    ).sum()
-    return float(np.clip(1 / max(excess, 1e-9) - 1, 1, _MOST_STRENGTH))
 
 
 @kernel

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from rcrank.data.ranking_data import Floats, Ints
+from rcrank.data.ranking_data import Floats
 from rcrank.errors import InputError
 from rcrank.files import PathLike, atomic_folder
 from rcrank.io.times import to_seconds
@@ -153,15 +153,6 @@ class ImpressionHistory:
         none = np.zeros(0, np.int32)
         return tuple(self._columns(Lists(np.zeros(0), none, none, np.zeros(1, int), none))[1])
 
-    def lists(self, chosen: Ints) -> tuple[Lists, Ints]:
-        """These lists of the log, and their rows."""
-        log = self.log
-        sizes = log.starts[chosen + 1] - log.starts[chosen]
-        starts = np.r_[0, np.cumsum(sizes)]
-        rows = np.arange(starts[-1]) + np.repeat(log.starts[chosen] - starts[:-1], sizes)
-        user, query = log.user.codes[chosen], log.query.codes[chosen]
-        return Lists(log.time[chosen], user, query, starts, log.item.codes[rows]), rows
-
     def rows(self, lists: Lists) -> pd.DataFrame:
         """The features of lists that are in time order."""
         content, exposure = self._columns(lists)
@@ -174,6 +165,8 @@ class ImpressionHistory:
         exposure = self._counts.columns(lists, known_until, windows, found.prior, found.strength)
         seen = exposure["item_shown"] > 0
         exposure |= {n: np.where(seen, one, np.float32("nan")) for n, one in found.exposure.items()}
+        if "taste" in found.scores:
+            exposure["item_ctr_with_taste"] = exposure["item_ctr"] + content["taste"]
 
         time = np.repeat(lists.time, np.diff(lists.starts))
         if recipe.layout.columns.listed is not None:

@@ -22,6 +22,7 @@ from rcrank.logs.impressions.reader import ListLayout
 from rcrank.logs.impressions.scan import Scan
 from rcrank.logs.impressions.snapshots import first_snapshot
 from rcrank.logs.impressions.storage import Recipe
+from rcrank.logs.impressions.timelines import Lists
 from rcrank.logs.inputs import Layout
 from rcrank.logs.opening import fitted_encoders
 from rcrank.logs.prepared import Prepared, prepared_folder
@@ -143,7 +144,7 @@ def _pieces(
     log = history.log
     with progress_bar("Building features", len(scan.labels), show=progress) as advance:
         for chosen, own_rows in scan.blocks(cuts):
-            lists, rows = history.lists(chosen)
+            lists, rows = Lists.of(log, chosen)
             own, known = own_rows(rows)
             made = history.rows(lists)
             # The log's own value is the one that the list was shown with.

@@ -119,7 +119,9 @@ class Scan:
             if (later := wanted_at[features.index] > number).any():
                 waiting.append((features[later], known[later]))
             lists = np.flatnonzero(last == number)
-            block = np.cumsum(starts[lists + 1] - starts[lists]) // ROWS_AT_ONCE
+            ends = np.cumsum(starts[lists + 1] - starts[lists])
+            total = ends.max(initial=1)
+            block = (ends - 1) * -(-total // ROWS_AT_ONCE) // total  # Of about equal sizes.
             block += np.searchsorted(cuts, lists, side="right")
             for chosen in np.split(lists, np.flatnonzero(np.diff(block)) + 1):
                 if len(chosen):

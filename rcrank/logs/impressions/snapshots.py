@@ -18,13 +18,8 @@ from rcrank.data.ranking_data import Floats
 from rcrank.logs.affinity import mean_cosine
 from rcrank.logs.catalogue import LISTED
 from rcrank.logs.content import Content
-from rcrank.logs.impressions.features import (
-    DEFAULT_STRENGTH,
-    Columns,
-    Counts,
-    joined,
-    prior_strength,
-)
+from rcrank.logs.impressions.features import Columns, Counts, joined
+from rcrank.logs.impressions.prior import DEFAULT_STRENGTH, fitted_rates, prior_strength
 from rcrank.logs.impressions.recent import Recent
 from rcrank.logs.impressions.storage import Recipe
 from rcrank.logs.impressions.timelines import Lists
@@ -34,6 +29,7 @@ from rcrank.logs.signals.views import View, raw_views, unit_view
 
 GROWTH = 1.5
 _FEWEST_LISTS, _SHARE_WITHOUT_SNAPSHOT = 200, 0.05
+_ROWS_TO_BLEND_ON = 100_000
 _COLLABORATIVE = {"ease_score": "ease", "neighbours_score": "neighbours"}
 
 
@@ -54,12 +50,14 @@ class Snapshot(NamedTuple):
     ----------
     numbers : each number of the catalogue as unit vectors, by its rank among the items shown.
     rates : each item's smoothed click-through rate.
+    blend : how much each contrast adds to the chance of a click.
     lift, strength : the prior. `lift` is the rate that content predicts, over that of all items.
     """
 
     signals: Signals | None
     numbers: dict[str, Matrix]
     rates: Floats
+    blend: dict[str, float]
     lift: Floats
     strength: float
 
@@ -102,6 +100,7 @@ class Snapshots:
                 scores[_prefix(owner) + name] = np.full(len(item), np.nan, np.float32)
 
         lift, strength = np.ones(len(item)), np.full(len(item), DEFAULT_STRENGTH)
+        taste = np.zeros(len(item))
         for some, snapshot in self._serving(known_until):
             rows = slice(lists.starts[some.start], lists.starts[some.stop])
             lift[rows], strength[rows] = snapshot.lift[item[rows]], snapshot.strength
@@ -109,9 +108,13 @@ class Snapshots:
                 when = getattr(lists, owner)[some], known_until[some]
                 for name, values in self._scores(snapshot, owner, *when, own[some], wanted[some]):
                     scores[_prefix(owner) + name][rows] = values
+            for name, weight in snapshot.blend.items():
+                taste[rows] += weight * np.nan_to_num(scores[name][rows])
         prior = (np.repeat(self._counts.mean_rate(known_until), sizes) * lift).clip(max=0.99)
         if self._recipe.signals and self._views:
             scores["content_ctr"] = prior
+        if owners and self._contrasts:
+            scores |= {"taste": taste, "content_ctr_with_taste": prior + taste}
         ranked = [name for name in scores if not name.endswith(("_affinity", "_contrast"))]
         exposure = {name: scores.pop(name) for name in _COLLABORATIVE if name in scores}
         for owner, own in clicked.items():
@@ -128,10 +131,33 @@ class Snapshots:
         for name, link in self._links(owner).items():
             total = product_at(clicked, snapshot.signals.links[link], wanted, self._threads)[0]
             yield name, total / clicks
+        yield from self._contrast(snapshot, owner, who, until, wanted)
+
+    def _contrast(
+        self, snapshot: Snapshot, owner: str, who: np.ndarray, until: Floats, wanted: Matrix
+    ) -> Iterator[tuple[str, np.ndarray]]:
         if self._contrasts:
             weights = self._recent[owner].contrast(who, until, snapshot.rates)
             for name, vectors in (self._vectors | snapshot.numbers).items():
                 yield f"{name}_contrast", mean_cosine(weights, vectors, wanted, self._threads)
+
+    def _blend(self, snapshot: Snapshot, moment: float) -> dict[str, float]:
+        """Regress the latest clicks on the contrasts. Trees are poor at adding up weak features."""
+        log, last = self._counts.log, np.searchsorted(self._counts.log.time, moment)
+        first = np.searchsorted(log.starts, log.starts[last] - _ROWS_TO_BLEND_ON)
+        lists, rows = Lists.of(log, np.arange(first, last))
+        wanted = matrix(np.ones(len(rows)), lists.item, lists.starts, len(self._items))
+        until, columns = lists.time - self._recipe.delay, {}
+        for owner in self._recipe.owners:
+            contrasts = self._contrast(snapshot, owner, getattr(lists, owner), until, wanted)
+            columns |= {_prefix(owner) + name: np.nan_to_num(one) for name, one in contrasts}
+        if not columns or not len(rows):
+            return {}
+        clicked = np.isin(rows, log.outcomes["row"][log.outcomes["time"] < moment])
+        table = np.column_stack([*columns.values(), clicked - snapshot.rates[lists.item]])
+        sizes = np.diff(lists.starts)
+        table -= np.repeat(np.add.reduceat(table, lists.starts[:-1]) / sizes[:, None], sizes, 0)
+        return dict(zip(columns, nnls(table[:, :-1], table[:, -1])[0], strict=True))
 
     def _links(self, owner: str) -> dict[str, str]:
         """Each score's name, and that of the links which give it."""
@@ -161,12 +187,13 @@ class Snapshots:
             signals = signals.with_content(self._views)
             smoothed = (clicks + strength * mean) / (shown + strength)
             if guesses := list(signals.expected(smoothed).values()):
-                lift = _fitted_rates(np.column_stack(guesses), shown, clicks, strength, mean) / mean
+                lift = fitted_rates(np.column_stack(guesses), shown, clicks, strength, mean) / mean
                 strength = prior_strength(shown, clicks, (mean * lift).clip(max=0.99))
             for name, values in self._numbers.items():
                 numbers[name] = Matrix(unit_view("numbers", values[:, None], np.flatnonzero(shown)))
         rates = (clicks + strength * mean * lift) / (shown + strength)
-        return Snapshot(signals, numbers, rates, lift, strength)
+        snapshot = Snapshot(signals, numbers, rates, {}, lift, strength)
+        return snapshot._replace(blend=self._blend(snapshot, moment)) if signals else snapshot
 
     @cached_property
     def _vectors(self) -> dict[str, Matrix]:
@@ -199,19 +226,6 @@ class Snapshots:
         owners = {"user": np.where(log.user.codes < 0, guests, log.user.codes)}
         owners |= {"query": log.query.codes} if "query" in self._recipe.owners else {}
         return {name: Recent(log, who, len(self._items)) for name, who in owners.items()}
-
-
-def _fitted_rates(
-    guesses: np.ndarray, shown: Floats, clicks: Floats, strength: float, mean: float
-) -> Floats:
-    """Each item's rate, regressed on those of its neighbours by content, never on its own."""
-    weights, known = shown / (shown + strength), guesses > 0
-    centres = weights @ guesses / np.maximum(weights @ known, 1e-12)
-    centred, roots = (guesses - centres) * known, np.sqrt(weights)
-    rates = clicks / shown.clip(min=1)
-    centre = weights @ rates / weights.sum() if weights.any() else mean
-    slopes = nnls(centred * roots[:, None], (rates - centre) * roots)[0]
-    return (centre + centred @ slopes).clip(mean / 10, None)
 
 
 def _prefix(owner: str) -> str:

@@ -9,7 +9,7 @@ from numba import njit
 
 from rcrank.data.ranking_data import Floats, Ints
 from rcrank.kernels import kernel
-from rcrank.logs.impressions.log import Coded, group_starts
+from rcrank.logs.impressions.log import Coded, ImpressionLog, group_starts
 from rcrank.threads import map_ranges
 
 Pairs = tuple[Ints, np.ndarray, np.ndarray, np.ndarray]
@@ -23,6 +23,15 @@ class Lists(NamedTuple):
     query: np.ndarray
     starts: Ints
     item: np.ndarray
+
+    @classmethod
+    def of(cls, log: ImpressionLog, chosen: Ints) -> tuple["Lists", Ints]:
+        """These lists of the log, and their rows."""
+        sizes = log.starts[chosen + 1] - log.starts[chosen]
+        starts = np.r_[0, np.cumsum(sizes)]
+        rows = np.arange(starts[-1]) + np.repeat(log.starts[chosen] - starts[:-1], sizes)
+        user, query = log.user.codes[chosen], log.query.codes[chosen]
+        return cls(log.time[chosen], user, query, starts, log.item.codes[rows]), rows
 
 
 @dataclass(frozen=True, eq=False)
