@@ -11,10 +11,12 @@ from rcrank.data.ranking_data import Floats, Mask
 from rcrank.errors import InputError, check_choice
 from rcrank.evaluation.formulas import FORMULAS, WEIGHTED_FORMULAS, Formula
 from rcrank.evaluation.ties import TIE, find_ties
+from rcrank.threads import map_ranges
 
 _WHOLE_LIST = 2**62
 # The ties of this many rows stay in the processor's cache while each metric reads them.
 _BLOCK_ROWS = 1 << 14
+_BLOCKS_FOR_A_THREAD = 4
 
 
 def parse_metric(name: str) -> tuple[str, int]:
@@ -46,12 +48,13 @@ class Lists:
         weights: Floats | None = None,
         gain: str = "exponential",
         empty: str = "skip",
+        threads: int = 1,
     ) -> None:
         check_choice("gain", gain, ("exponential", "linear"))
         check_choice("empty", empty, ("skip", "one"))
         if weights is not None and (weights == weights[:1]).all():
             weights = None
-        self._weighted = weights is not None
+        self._weighted, self._threads = weights is not None, threads
         formulas = WEIGHTED_FORMULAS if self._weighted else FORMULAS
         self._metrics = [(formulas[kind], k) for kind, k in map(parse_metric, metrics)]
         self._rows, self._starts = queries.order, queries.starts
@@ -110,13 +113,18 @@ class Lists:
 
     def _sums(self, scores: Floats, metrics: Sequence[tuple[Formula, int]]) -> Floats:
         out = np.zeros((len(metrics), len(self._starts) - 1))
-        if metrics:
-            # One array type, so that the kernel is compiled once.
-            rows = np.require(scores, np.float64, ["C", "W"]), self._gains, self._weights
+        # One array type, so that the kernel is compiled once.
+        rows = np.require(scores, np.float64, ["C", "W"]), self._gains, self._weights
+
+        def add(start: int, stop: int) -> None:
             ties = np.empty(np.diff(self._starts[self._blocks]).max(initial=0), TIE)
             depth = max(k for _, k in metrics)
-            for first, last in pairwise(self._blocks.tolist()):
+            for first, last in pairwise(self._blocks[start : stop + 1].tolist()):
                 count = find_ties(*rows, self._rows, self._starts[first : last + 1], depth, ties)
                 for (formula, k), sums in zip(metrics, out, strict=True):
                     formula.add(ties[:count], k, sums[first:last])
+
+        if metrics:
+            blocks = len(self._blocks) - 1
+            map_ranges(add, blocks, min(self._threads, blocks // _BLOCKS_FOR_A_THREAD))
         return out

@@ -16,7 +16,8 @@ TIE = np.dtype(
     + [(name, np.float64) for name in ("gain", "weight", "squares", "weight_above")]
 )
 
-# Up to this cut-off it pays to find the last score that counts, and to skip the rows under it.
+# Up to this cut-off it pays to find the last score that counts, and to skip the rows under it,
+# in a list that has more relevant rows than that.
 _SHALLOW = 32
 
 
@@ -44,14 +45,14 @@ def find_ties(
     count = 0
     for query in range(len(starts) - 1):
         first, last = starts[query], starts[query + 1]
-        total = 0.0
-        for place in range(first, last):
-            total += weights[rows[place]]
-        if not total:
+        relevant = 0
+        for member in rows[first:last]:
+            relevant += weights[np.uint64(member)] > 0
+        if not relevant:
             continue
 
         floor = -np.inf
-        if depth <= _SHALLOW and depth < last - first:
+        if depth <= _SHALLOW and depth < relevant:
             for slot in range(depth):
                 best[slot] = floor
             for place in range(first, last):
@@ -62,13 +63,14 @@ def find_ties(
                     floor = best[depth - 1]
 
         n_found = n_others = 0
-        for place in range(first, last):
-            row = rows[place]
-            score = scores[row]
+        for member in rows[first:last]:
+            row = np.uint64(member)  # Unsigned indices spare the check for negative ones.
+            score, hit = scores[row], weights[row] > 0
             if score >= floor:
-                found[n_found], found_rows[n_found], others[n_others] = score, row, score
-                n_found += weights[row] > 0
-                n_others += weights[row] == 0
+                found[np.uint64(n_found)], found_rows[np.uint64(n_found)] = score, member
+                others[np.uint64(n_others)] = score
+                n_found += hit
+                n_others += not hit
         if not n_found:
             continue
         _sort_descending(found, found_rows, n_found)
@@ -113,6 +115,15 @@ def _count_others(
     found: Floats, n_found: int, others: Floats, n_others: int, above: Ints, tied: Ints
 ) -> None:
     """Count the other rows that are just `above` each of the sorted `found`, or `tied` with it."""
+    if n_found <= _SHALLOW:  # A vectorised pass for each beats a search for each other row.
+        passed = 0
+        for slot in range(n_found):
+            score, higher, equal = found[slot], 0, 0
+            for place in range(n_others):
+                higher += others[place] > score
+                equal += others[place] == score
+            above[slot], tied[slot], passed = higher - passed, equal, higher + equal
+        return
     for slot in range(n_found + 1):
         above[slot] = tied[slot] = 0
     found[n_found] = -np.inf

@@ -63,8 +63,8 @@ class Retriever:
             by_history.append(top("recent", tastes.recent, signals.links["next"], self._warm))
         by_content = [first("cold, promising"), first("cold, newest")]
         if signals.spreads:
-            by_content.append(top("similar", tastes.profile, signals.blend, self._warm))
-            by_content.append(top("cold, similar", tastes.profile, signals.blend, self._cold))
+            for source, links in zip(("similar", "cold, similar"), signals.blends, strict=True):
+                by_content.append(top(source, tastes.profile, links, self._pool))
         found = by_history + by_content
         for one in found:
             one.data[:] = 0.1 if any(one is other for other in by_history) else 1

@@ -157,7 +157,8 @@ class Trainer:
             raise InputError("An eval_set has no relevant row, so it rates no model. Use another.")
         weights = row_weights(replace(entry, weight=None), self.rows.bias, self._parameters)
         metric = f"ndcg@{settings['eval_at']}"
-        lists = Lists(y, group_queries(entry.qid, len(y)), [metric], weights=weights)
+        queries = group_queries(entry.qid, len(y))
+        lists = Lists(y, queries, [metric], weights=weights, threads=settings.threads)
         return EvalSet(matrix, lambda scores: float(np.nanmean(lists.measure(scores))))
 
 

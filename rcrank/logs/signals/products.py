@@ -38,6 +38,11 @@ def scaled(
     return matrix(values, rows.indices, rows.indptr, rows.shape[1])
 
 
+def entries(rows: Matrix, kept: Mask) -> Matrix:
+    starts = np.concatenate([[0], np.cumsum(kept)])[rows.indptr]
+    return matrix(rows.data[kept], rows.indices[kept], starts, rows.shape[1])
+
+
 def row_lengths(rows: Matrix) -> np.ndarray:
     return np.sqrt(np.bincount(row_of_entries(rows), rows.data**2, rows.shape[0]))
 
@@ -129,16 +134,27 @@ def _sum_row(
 ) -> int:  # fmt: skip
     """Add one row of the product to `sums`, list its columns in `touched`, and count them."""
     starts, columns, values = right
-    count = 0
+    count, terms = np.uint64(0), 0
+    for inner in left[1][left[0][row] : left[0][row + 1]]:
+        terms += starts[inner + 1] - starts[inner]
+    # Where most columns are met, finding them afterwards is quicker than noting each on the way.
+    dense = terms > len(sums) // 2 and not largest
     for entry in range(left[0][row], left[0][row + 1]):
         inner, weight = left[1][entry], left[2][entry]
+        if dense:
+            for place in range(starts[inner], starts[inner + 1]):
+                sums[columns[place]] += weight * values[place]
+            continue
         for place in range(starts[inner], starts[inner + 1]):
             column, term = columns[place], weight * values[place]
             touched[count] = column
-            count += not met[column]
+            count += np.uint64(not met[column])
             met[column] = True
             sums[column] = max(sums[column], term) if largest else sums[column] + term
-    return count
+    for other in range(len(sums) if dense else 0):
+        touched[count] = other
+        count += np.uint64(sums[other] != 0)
+    return int(count)
 
 
 @kernel

@@ -19,6 +19,7 @@ from rcrank.threads import map_ranges
 
 NEIGHBOURS = 80
 _ROWS_AT_ONCE = 1024
+_TOLERANCE = 1e-4
 
 
 def content_neighbours(view: View, items: Ints, reference: Ints, threads: int = 1) -> Matrix:
@@ -65,11 +66,26 @@ def ridge_weights(
 
 @kernel
 def _solve(gram: np.ndarray, target: np.ndarray, ridges: np.ndarray, out: np.ndarray) -> None:
+    """Conjugate gradients. λ keeps the system so well conditioned that a few steps are enough."""
+    size, image = len(target), np.empty_like(target)
     for number, ridge in enumerate(ridges):
-        system = gram.copy()
-        for place in range(len(system)):
-            system[place, place] += ridge
-        out[number] = np.linalg.solve(system, target)
+        rest, direction = target.copy(), target.copy()
+        left = start = np.sum(rest * rest)
+        for _ in range(size):
+            if left <= _TOLERANCE**2 * start:
+                break
+            for place in range(size):
+                image[place] = ridge * direction[place]
+            for row in range(size):
+                for place in range(size):
+                    image[place] += gram[row, place] * direction[row]
+            step, before, left = left / np.sum(direction * image), left, np.float32(0)
+            for place in range(size):
+                out[number, place] += step * direction[place]
+                rest[place] -= step * image[place]
+                left += rest[place] * rest[place]
+            for place in range(size):
+                direction[place] = rest[place] + left / before * direction[place]
 
 
 @kernel
@@ -77,16 +93,20 @@ def _solve_dense(
     vectors: np.ndarray, starts: Ints, neighbours: Ints, cosines: np.ndarray,
     ridges: np.ndarray, first: int, stop: int, weights: np.ndarray,
 ) -> None:  # fmt: skip
-    two = np.float32(2)
     for row in range(first, stop):
         low, high = starts[row], starts[row + 1]
         if low < high:
             near = vectors[neighbours[low:high]]
-            gram, target = (
-                np.exp(two * (near @ near.T) - two),
-                np.exp(two * cosines[low:high] - two),
-            )
+            gram, target = _gaussian(near @ near.T), _gaussian(cosines[low:high])
             _solve(gram, target, ridges, weights[:, low:high])
+
+
+@kernel
+def _gaussian(cosines: np.ndarray) -> np.ndarray:
+    """exp(2·(cosine − 1)) as the 32nd power of a short series, which compiles to vector code."""
+    f32 = np.float32
+    x = (cosines - f32(1)) / f32(16)
+    return (f32(1) + x * (f32(1) + x * (f32(1 / 2) + x * (f32(1 / 6) + x * f32(1 / 24))))) ** 32
 
 
 @kernel

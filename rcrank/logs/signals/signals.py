@@ -18,6 +18,7 @@ from rcrank.logs.signals.collaborative import (
 )
 from rcrank.logs.signals.products import (
     Matrix,
+    entries,
     product_at,
     scaled,
     top_of_product,
@@ -157,11 +158,12 @@ class Signals:
         def score(rows: Matrix, links: Matrix, largest: bool = False) -> tuple[np.ndarray, ...]:
             """As it is, and over the length of that user's scores for all warm items."""
             values, lengths = product_at(rows, links, lists, self.threads, largest, warm)
-            return values, values / np.repeat(np.maximum(lengths, 1e-12), sizes)
+            lengths = np.repeat(np.maximum(lengths, 1e-12), sizes)
+            return values, values / lengths, lengths
 
-        content, exposure = {}, {}
+        content, exposure, blended, blended_length = {}, {}, 0.0, 0.0
         for name in ("ease", "neighbours"):
-            exposure[f"{name}_score"], exposure[f"{name}_share"] = score(own, self.links[name])
+            exposure[f"{name}_score"], exposure[f"{name}_share"], _ = score(own, self.links[name])
         exposure["neighbours_largest"] = score(own, self.links["neighbours"], largest=True)[0]
         strongest = top_of_product(tastes.profile, self.identity, _SECOND_HOP, threads=self.threads)
         exposure["second_hop_share"] = score(strongest, self.links["neighbours"])[1]
@@ -170,16 +172,18 @@ class Signals:
             exposure["next_score"] = score(tastes.recent, self.links["next"])[0]
         for name, spread in self.spreads.items():
             ridge, nearest = self.links[f"{name}_ridge"], self.links[f"{name}_nearest"]
-            predicted, share = score(tastes.profile, ridge)
-            content[f"{name}_share"] = share
-            content[f"{name}_lift"] = predicted / self._usual[name][lists.indices]
+            predicted, content[f"{name}_share"], length = score(tastes.profile, ridge)
+            usual, weight = self._usual[name][lists.indices], self.settings.weights.get(name, 1.0)
+            content[f"{name}_lift"] = predicted / usual
+            blended += weight * predicted / np.sqrt(usual)
+            blended_length += weight * length
             content[f"{name}_own"] = score(own, ridge)[1]
             content[f"{name}_nearest"] = score(own, nearest, largest=True)[0]
             if "next" in self.links:
                 content[f"{name}_recent"] = score(tastes.recent, ridge)[0]
             content[f"{name}_spread"] = spread[lists.indices]
         if self.spreads:
-            content["content_score"], content["content_share"] = score(tastes.profile, self.blend)
+            content["content_score"], content["content_share"] = blended, blended / blended_length
         return content, exposure
 
     def expected(self, values: np.ndarray) -> Columns:
@@ -191,14 +195,15 @@ class Signals:
         return means
 
     @cached_property
-    def blend(self) -> Matrix:
-        """All views' links together. An item that scores high for everyone is damped."""
-        parts = [
-            self.settings.weights.get(name, 1.0) * self.damped(name) for name in self.spreads
-        ] or [0 * self.identity]
-        return sum(parts[1:], parts[0])
+    def blends(self) -> tuple[Matrix, Matrix]:
+        """All views' links together: those to warm items, and those to cold ones."""
+        parts = [self.settings.weights.get(name, 1.0) * self.damped(name) for name in self.spreads]
+        blend = sum(parts[1:], parts[0])
+        to_warm = self.counts[blend.indices] > 0
+        return entries(blend, to_warm), entries(blend, ~to_warm)
 
     def damped(self, name: str) -> Matrix:
+        """A view's links, in which an item that scores high for everyone counts for less."""
         return scaled(self.links[f"{name}_ridge"], by_column=self._usual[name] ** -0.5)
 
     @cached_property
