@@ -73,11 +73,12 @@ def ease(data, seed, ridge):
     X = data.X[:, core]
     gram = (X.T @ X).toarray()
     gram[np.diag_indices_from(gram)] += ridge
-    upper = linalg.lapack.spotri(linalg.cholesky(gram.T, overwrite_a=True), overwrite_c=True)[0].T
+    upper = linalg.lapack.spotri(linalg.cholesky(gram.T, overwrite_a=True), overwrite_c=True)[0]
+    inverse = np.ascontiguousarray(upper + np.triu(upper, 1).T)
 
     def score(users):
-        scores, own = np.zeros((len(users), len(data.items)), np.float32), X[users].toarray()
-        scores[:, core] = -linalg.blas.ssymm(1, upper.T, own.T).T / upper.diagonal()
+        scores = np.zeros((len(users), len(data.items)), np.float32)
+        scores[:, core] = -(X[users] @ inverse) / inverse.diagonal()
         return scores
 
     return score

@@ -47,7 +47,7 @@ class _Events:
     )
     negatives: Annotated[int, _events("Random items that join each retrieved list.")] = 0
     max_queries: Annotated[
-        int | None, _events("The most lists in each part.", show_default="12000")
+        int | None, _events("The most lists in each part.", show_default="10000")
     ] = None
 
 

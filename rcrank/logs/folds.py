@@ -13,7 +13,7 @@ from rcrank.logs.log import Log
 TRAIN, VALID, TEST, HIDDEN = 0, 1, 2, -1
 _SHARES = (0.8, 0.9)
 _LABEL_SHARE, _TAIL_SHARE, _HIDDEN_ITEMS = 0.1, 0.2, 0.1
-WINDOWS, MOST_FOLDS, _TURNS, _HOLDOUT = 3, 8, 3, 0.15
+WINDOWS, MOST_FOLDS, _TURNS, _HOLDOUT = 5, 8, 3, 0.15
 
 
 class Fold(NamedTuple):

@@ -23,6 +23,7 @@ from rcrank.logs.opening import WINDOWS, fit_encoders, open_history
 from rcrank.logs.prepared import Prepared
 from rcrank.logs.snapshot import Snapshot
 from rcrank.logs.split_times import spell_time, split_times
+from rcrank.logs.tuning import drop_idle_order
 from rcrank.progress import progress_bar
 from rcrank.threads import thread_count
 
@@ -202,7 +203,7 @@ def _divide(history: History, events: Events, split: Sequence[Any] | None, seed:
     if split is not None and log.clock != "time":
         raise InputError("split takes times, but this log has none. Leave it out, or give --time.")
     if split is None and log.part is not None:
-        return "The log's own column gives the parts."
+        return " ".join(["The log's own column gives the parts.", *drop_idle_order(history)])
     if log.clock == "time":
         history.decide(split_times=split_times(log.time, split, events.layout.time_format))
         valid, test = map(spell_time, history.recipe.split_times)
