@@ -41,6 +41,16 @@ assert scores() == first
     )
 
 
+def test_a_pipe_that_lacks_a_letter_stops_no_command(tmp_path):
+    data = rcrank.simulate(30)
+    frame = data.X.rename(columns={"match": "λ"}).assign(label=data.y, qid=data.qid)
+    frame.to_csv(tmp_path / "rows.csv", index=False)
+    ranker = rcrank.CurriculumRanker(n_estimators=2).fit(rcrank.read(tmp_path / "rows.csv"))
+    ranker.save(tmp_path / "model.json")
+    arguments = ["explain", str(tmp_path / "model.json"), str(tmp_path / "rows.csv")]
+    run(f"from rcrank.cli.app import main; main({arguments})", PYTHONIOENCODING="cp1252")
+
+
 def test_a_model_scores_with_no_writable_folder():
     # Permissions do not bind root, so the probe by which numba finds a folder is made to fail.
     run(f"""

@@ -48,7 +48,7 @@ def lightfm(_):
 
 
 def recommender(_, sizes=(1_000_000, 10_000_000)):
-    """100,000 items with titles, a user for every ten events, and a bot with one event in twenty."""
+    """100,000 items with titles, a user for every ten events, and a bot behind a twentieth."""
     rcrank.Recommender().fit(*make_log(20_000, 2000)).recommend([1])
     for count in sizes:
         events, items = make_log(count, ITEMS)

@@ -8,7 +8,7 @@ from itertools import product
 
 from auditing import auditing
 from commands import commands
-from fitting import fit, fit_ours, others, tdro
+from fitting import fit, fit_ours, methods, others, tdro
 from impressions import impression_files, impressions
 from reading import tables
 from recommending import lightfm, recommender
@@ -23,8 +23,8 @@ import rcrank
 SECTIONS = {
     section.__name__: section
     for section in (
-        *(fit, others, tdro, predict, explain, ndcg, auditing, read, tables, depth, compare),
-        *(lightfm, recommender, impressions, commands, ridge, fold, impression_files),
+        *(fit, others, tdro, methods, predict, explain, ndcg, auditing, read, tables, depth),
+        *(compare, lightfm, recommender, impressions, commands, ridge, fold, impression_files),
     )
 }
 # The widest shape at the largest size is 3.4 GB a copy, and is run only when asked for by name.

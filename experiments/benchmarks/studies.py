@@ -36,11 +36,7 @@ def depth(cases):
 
 
 def compare(cases):
-    """`compare`, with its choice, test and refit, against only fitting its candidates.
-
-    `compare` reports on five seeds, but retrains only its finalists. The peer fits every candidate
-    once, which is the cost of one seed.
-    """
+    """`compare`, with its choice, test and refit, against only fitting its candidates."""
     for shape, rows in moderate(cases, "mslr", "clicks"):
         split = make_splits(make(shape, rows), validation=True)[0]
         tried = candidates(Trainer(split.train, RANKER.get_params() | {"curriculum_depth": 0}))
@@ -53,9 +49,6 @@ def compare(cases):
             "rows": f"{rows:,}",
             f"{len(each)} fits": spell(laps["peer"]),
             f"compare, {SEEDS} seeds": spell(laps["own"]),
-            "for each seed": spell(
-                laps["own"]._replace(seconds=laps["own"].seconds / SEEDS), laps["peer"]
-            ),
             "compare, 1 seed": spell(laps["once"], laps["peer"]),
         }
 

@@ -56,7 +56,7 @@ def dask_client(address: str | None) -> Iterator[Any]:
     try:
         from distributed import Client
     except ImportError:
-        raise InputError("--scheduler needs Dask. Install rcrank[dask].") from None
+        raise InputError("--scheduler needs Dask. Install rcrank with its extra `dask`.") from None
     try:
         client = Client(address, timeout=10)
     except (OSError, ValueError) as error:

@@ -141,8 +141,8 @@ def find_time(table: pd.DataFrame, layout: Layout, taken: Collection[str]) -> st
             doubtful.append(name)
     if doubtful and not dates:
         raise InputError(
-            f"{cells.source_of(table)}: the column {doubtful[0]} may hold the time. If so, give --time "
-            f"{doubtful[0]}; if not, --drop {doubtful[0]} (time=, drop= in Python)."
+            f"{cells.source_of(table)}: the column {doubtful[0]} may hold the time. If so, give "
+            f"--time {doubtful[0]}; if not, --drop {doubtful[0]} (time=, drop= in Python)."
         )
     return only(dates, table, "time")
 

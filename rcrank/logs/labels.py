@@ -58,8 +58,9 @@ def read_labels(table: pd.DataFrame, layout: Layout, taken: Collection[str]) -> 
         if len(outcomes) > 1:
             example = ",".join(f"{name}={grade}" for grade, name in enumerate(outcomes, 1))
             raise InputError(
-                f"{cells.source_of(table)}: {' and '.join(outcomes)} could each be the label. Name one "
-                f"with --label, or grade them with --grades {example} (label=, grades= in Python)."
+                f"{cells.source_of(table)}: {' and '.join(outcomes)} could each be the label. "
+                f"Name one with --label, or grade them with --grades {example} (label=, grades= "
+                "in Python)."
             )
         return Labels(_outcome(table[outcomes[0]]), outcomes, f"{outcomes[0]} is above 0", layout)
     types = only([name for name in free if _holds_types(table[name])], table, "event_type")
@@ -117,8 +118,8 @@ def _by_grades(table: pd.DataFrame, layout: Layout, free: list[str]) -> Labels:
     types = only([name for name in found if name in typed] or found or typed, table, "event_type")
     if types is None:
         raise InputError(
-            f"{cells.source_of(table)} has no column named {' or '.join(layout.grades or ())}, and none "
-            "that holds these as event types. Check --grades, or give --event-type."
+            f"{cells.source_of(table)} has no column named {' or '.join(layout.grades or ())}, "
+            "and none that holds these as event types. Check --grades, or give --event-type."
         )
     return _by_type(table[types], layout)
 

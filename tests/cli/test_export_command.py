@@ -33,7 +33,8 @@ def test_every_format_is_offered():
 def test_the_engine_scores_the_file_as_the_model_does(cli, trained, format):
     ranker, X = trained
     result = cli("export", "model.json", "--format", format, "--out", "out.json", "--shift", 5)
-    assert result.code == 0 and f"{format}: 23 trees" in result.out
+    assert result.code == 0
+    assert f"{format}: {ranker.to_lightgbm().num_trees()} trees" in result.out
     matrix = X.to_numpy(np.float32)
     by_name = {"names": list(X)} if format in ("solr", "elasticsearch") else {}
     scores = ENGINES[format](Path("out.json"), matrix, **by_name)

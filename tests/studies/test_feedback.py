@@ -106,7 +106,9 @@ def test_the_saved_folder(study, tmp_path):
 def test_every_policy_runs_and_threads_change_nothing():
     one, two = (feedback_loop(RANKER, markets={"m": SMALL}, seeds=1, n_jobs=n) for n in (1, 2))
     pd.testing.assert_frame_equal(one.runs, two.runs)
-    assert one.runs.query("metric == 'utility'")["value"].nunique() == len(POLICIES)
+    # Plain's first trees may split on content alone, and then the curriculum equals it.
+    utility = one.runs.query("metric == 'utility' and policy != 'curriculum'")["value"]
+    assert utility.nunique() == len(POLICIES) - 1
     assert "too few seeds" in repr(one)
 
 

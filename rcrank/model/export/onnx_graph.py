@@ -23,7 +23,7 @@ def write_onnx(trees: Sequence[Tree], schema: Schema) -> Written:
         from onnx import TensorProto, helper
     except ImportError:
         raise InputError(
-            "Writing ONNX needs the onnx package. Install it: pip install 'rcrank[onnx]'."
+            "Writing ONNX needs the onnx package. Install it: pip install onnx."
         ) from None
 
     nodes: list[tuple[Any, ...]] = []
