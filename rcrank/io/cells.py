@@ -17,6 +17,7 @@ from rcrank.errors import InputError
 
 # Among numbers. Among words, "NA" may be Namibia and "None" a category.
 MISSING = ("", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "none", "\\n", "?", "-")
+_MISSING_IDS = ("NA", "NaN", "nan", "#N/A", "N/A", "n/a", "<NA>", "None", "null")
 _TRUTHS = {"true": "1", "false": "0", "yes": "1", "no": "0"}
 _SPACE = "[ \u00a0\u202f'’]"
 _STYLES = {
@@ -190,7 +191,7 @@ def _distinct(column: pd.Series) -> tuple[np.ndarray, pd.Series]:
 
 
 def missing_ids(column: pd.Series) -> Mask:
-    spelled = is_text(column) and column.isin(["NA", "NaN", "nan", "#N/A"]).to_numpy()
+    spelled = is_text(column) and column.isin(_MISSING_IDS).to_numpy()
     return column.isna().to_numpy() | spelled
 
 

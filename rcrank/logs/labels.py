@@ -54,7 +54,9 @@ def read_labels(table: pd.DataFrame, layout: Layout, taken: Collection[str]) -> 
         return _by_type(table[find_column(table, named, "event_type")], layout)
     if layout.grades is not None:
         return _by_grades(table, layout, free)
-    if outcomes := [name for name in free if is_outcome(table[name])]:
+    # An outcome that is empty throughout says that nothing happened, not that everything did.
+    empty = [name for name in free if names_outcome(name) and table[name].isna().all()]
+    if outcomes := [name for name in free if is_outcome(table[name])] or empty[:1]:
         if len(outcomes) > 1:
             example = ",".join(f"{name}={grade}" for grade, name in enumerate(outcomes, 1))
             raise InputError(

@@ -130,6 +130,8 @@ def prepare(
             text_model=text_model, n_jobs=n_jobs, out=out, overwrite=overwrite, progress=progress,
         )  # fmt: skip
     log = read_events(events, layout)
+    if not log.frame["label"].any():
+        raise InputError(f"The log has no positive event. Check its outcome column.\n{log}")
     check_number("max_queries", max_queries, 1, whole=True)
     rows = min(3 * max_queries, len(log.frame)) * (_LONGEST_LIST + negatives)
     check_number("The number of rows", rows, 0, MAX_ROWS, whole=True)

@@ -2,6 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import rcrank
 from rcrank import InputError
 from rcrank.cli.log_options import LogColumns
 from rcrank.logs.events import read_events
@@ -31,6 +32,18 @@ def test_only_clicks_are_positives(read, name, values):
         events = read(LOG.assign(**{name: values}), **options)
         assert events.frame.label.tolist() == [1, 0, 0, 1]
         assert f"{name} is above 0" in str(events)
+
+
+def test_an_empty_outcome_makes_no_row_a_positive(tmp_path):
+    LOG.assign(clicked=None).to_csv(tmp_path / "log.csv", index=False)
+    with pytest.raises(InputError, match="positive"):
+        rcrank.prepare(tmp_path / "log.csv")
+
+
+@pytest.mark.parametrize("nobody", ["n/a", "N/A", "None", "null"])
+def test_a_user_spelled_as_missing_is_a_guest(read, nobody):
+    events = read(LOG.assign(user=["1", nobody, "2", nobody]))
+    assert events.frame.user.isna().tolist() == [False, True, False, True]
 
 
 def test_a_rating_of_zero_stars_is_a_positive_unless_there_is_a_threshold(read):
