@@ -190,3 +190,10 @@ def test_sentence_vectors_match_an_item_that_shares_no_word(tmp_path):
     made = Recommender.load(tmp_path)
     made.update(items=pd.DataFrame({"item": range(500, 505), "title": titles}))
     assert on_topic(made.recommend(range(50), 1, among=range(500, 505))) > 0.9
+
+
+def test_after_item_holdout_stage_one_learns_from_cold_rows_alone():
+    held_out, kept = (rcrank.prepare(*shop(), holdout=share).train for share in (0.3, 0))
+    assert held_out.content_rows.any()
+    assert not held_out.X["item_events"][held_out.content_rows].any()
+    assert kept.X["item_events"][kept.content_rows].any() and not kept.content_rows.all()

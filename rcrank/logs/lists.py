@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from rcrank.data.ranking_data import Floats, Ints, RankingData
+from rcrank.data.ranking_data import Floats, Ints, Mask, RankingData
 from rcrank.logs.candidates import Retriever
 from rcrank.logs.folds import MOST_FOLDS, WINDOWS, Fold, training_folds
 from rcrank.logs.history import History
@@ -83,10 +83,19 @@ def training_lists(
     if not parts:
         return None
     lists = Lists.joined(parts)
-    if not history.views or not lists.data.y[lists.data.content_rows].any():
-        # Content retrieved nothing to learn from, so stage 1 takes every row.
-        return lists._replace(data=replace(lists.data, content_rows=None))
-    return lists
+    rows = _content_rows(lists.data) if history.views else None
+    return lists._replace(data=replace(lists.data, content_rows=rows))
+
+
+def _content_rows(data: RankingData) -> Mask | None:
+    """The rows that stage 1 learns from; None for all, if content retrieved no positive."""
+    assert data.content_rows is not None
+    cold, positives = data.X["item_events"].to_numpy() == 0, data.content_rows & (data.y > 0)
+    if not positives.any():
+        return None
+    # Held-out items are positives far more often than warm ones, which have better content scores.
+    # Seen together, the two would teach that a weak score is a good sign.
+    return data.content_rows & cold if cold[positives].mean() > 0.5 else data.content_rows
 
 
 def fold_lists(snapshot: Snapshot, fold: Fold, most: int, negatives: int, seed: int) -> Lists:
