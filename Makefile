@@ -28,7 +28,7 @@ test-lowest: .venv/.development
 
 docs: .venv/.development
 	$(BIN)/pdoc --docformat numpy --no-show-source --output-directory out/reference \
-		rcrank rcrank.metrics rcrank.studies.feedback rcrank.data.marketplace theory
+		rcrank rcrank.data.marketplace theory
 
 lint: .venv/.development
 	$(BIN)/ruff check .

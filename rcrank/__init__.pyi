@@ -6,7 +6,6 @@ from .data.propensity import position_bias as position_bias
 from .data.ranking_data import RankingData as RankingData
 from .data.reading import Reading as Reading
 from .errors import DataWarning as DataWarning
-from .errors import ExportWarning as ExportWarning
 from .errors import InputError as InputError
 from .errors import RcrankWarning as RcrankWarning
 from .errors import TrainingWarning as TrainingWarning

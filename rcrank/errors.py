@@ -27,10 +27,6 @@ class TrainingWarning(RcrankWarning):
     """A model was fitted, but a setting had no effect or little could be learned."""
 
 
-class ExportWarning(RcrankWarning):
-    """A model was exported, but the engine may not score every row as rcrank does."""
-
-
 def suggest(wrong: object, known: Iterable[object]) -> str:
     """A sentence that offers the nearest known name, or else lists the first few."""
     names = [str(name) for name in known]

@@ -44,7 +44,7 @@ PerRow: TypeAlias = ArrayLike | None
 EvalData: TypeAlias = RankingData | tuple[Table, ArrayLike, ArrayLike]
 Features: TypeAlias = str | int | Iterable[str | int]
 Value: TypeAlias = float | str | None
-InitModel: TypeAlias = "lightgbm.Booster | lightgbm.LGBMModel | CurriculumRanker | PathLike"
+InitModel: TypeAlias = "lightgbm.Booster | lightgbm.LGBMModel | CurriculumRanker | PathLike | None"
 
 
 @documented(PARAMETERS)
@@ -148,7 +148,7 @@ class CurriculumRanker(BaseEstimator):
         propensity: PerRow = None,
         content_rows: PerRow = None,
         eval_set: EvalData | list[EvalData] | None = None,
-        init_model: "InitModel | None" = None,
+        init_model: InitModel = None,
         checkpoint: PathLike | None = None,
         client: "Client | None" = None,
     ) -> Self:

@@ -123,13 +123,6 @@ class ColdOptions:
         return rules | {"position_decay": self.position_decay}
 
 
-def needed_columns(model: "Predictor") -> list[str]:
-    """The columns to read so that `model` can score the rows."""
-    if model.column:
-        return [model.column]
-    return list(model.schema.names) if model.schema and model.schema.named else []
-
-
 def spelled(table: "pd.DataFrame") -> str:
     """A table as the commands print it."""
     return table.to_string(index=False, na_rep="-", float_format="{:z.4f}".format)

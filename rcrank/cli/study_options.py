@@ -43,7 +43,7 @@ def read_study_data(
 
     source, held = loaded(path, test, **columns.keywords(), **options)
     if not isinstance(source, RankingData):
-        return source, held, tuple(source[0].train.X)  # type: ignore[union-attr]
+        return source, held, tuple(source[0].train.X)
     named = replace(source, descriptions=FEATURE_NAMES) if preset == "mslr" else source
     return named, held, tuple(source.X)
 

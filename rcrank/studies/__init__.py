@@ -3,6 +3,8 @@
 from importlib import import_module
 from types import ModuleType
 
+__all__ = ["feedback"]
+
 
 def __getattr__(name: str) -> ModuleType:
     if name == "feedback":  # Imported on first use, since it needs LightGBM.

@@ -50,8 +50,8 @@ def parameters_of(ranker: CurriculumRanker) -> dict[str, Any]:
 
 def loaded(
     source: Source, test: Data | None, needed: Sequence[str] = (), **options: Any
-) -> tuple[RankingData | Split | Sequence[Split], RankingData | None]:
-    """Read what is still a path or a frame. `needed` columns come along, as features or not."""
+) -> tuple[Any, RankingData | None]:
+    """Read a path or a frame into data or splits. `needed` columns come along in any case."""
     if isinstance(source, str) or not isinstance(source, RankingData | Sequence):
         path, parts = source, None if test is not None else read_splits(source, **options)
         # The first fold is read for its columns, and kept until another is asked for.
@@ -83,14 +83,14 @@ def splits_of(
     """The user's own splits if they gave any, or else new ones."""
     if test is not None and folds is not None:
         raise InputError("Both test data and folds were given. Choose one of them.")
-    source, test = loaded(source, test)
-    if isinstance(source, RankingData) and test is None:
-        return make_splits(source, folds or 1, seed, validation)
-    if isinstance(source, RankingData) and isinstance(test, RankingData):
-        source = Split(source, None, test)
-    elif test is not None or not isinstance(source, Sequence):
+    data, test = loaded(source, test)
+    if isinstance(data, RankingData):
+        if test is None:
+            return make_splits(data, folds or 1, seed, validation)
+        data = Split(data, None, test)
+    elif test is not None:
         raise InputError(_OWN_SPLITS)
-    splits: Sequence[Split] = [source] if isinstance(source, Split) else source
+    splits: Sequence[Split] = [data] if isinstance(data, Split) else data
     if folds not in (None, len(splits)):
         raise InputError(f"This data comes with {len(splits)} fold(s) of its own. Leave folds out.")
     if validation:
@@ -152,7 +152,7 @@ class EvalSet:
     def _cold_when_hidden(self) -> Floats:
         model = self._untrained
         return score_hidden(
-            lambda rows, **_: 1.0 * model.cold.holds(rows), self.matrix, model.no_history
+            lambda rows, **_: model.cold.holds(rows).astype(float), self.matrix, model.no_history
         )
 
 

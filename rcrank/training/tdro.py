@@ -176,7 +176,7 @@ class Reweighter:
                     loss[known] = streamed[known] / streamed[known].mean()
                 lengths = np.sqrt(np.square(own).sum(axis=1) * np.square(trend).sum())
                 shift = (own * trend).sum(axis=1) / np.where(lengths > 0, lengths, 1)
-                logs = _SHRINK * logs
+                logs = np.multiply(_SHRINK, logs)
             merit = (1 - tdro.shift_strength) * loss + tdro.shift_strength * shift
             logs = logs + tdro.step_size * (1 if axis else _PERIOD_PACE) * merit
             return logs, streamed, self._weights(logs, axis), loss, shift

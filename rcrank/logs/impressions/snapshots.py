@@ -147,7 +147,8 @@ class Snapshots:
         first = np.searchsorted(log.starts, log.starts[last] - _ROWS_TO_BLEND_ON)
         lists, rows = Lists.of(log, np.arange(first, last))
         wanted = matrix(np.ones(len(rows)), lists.item, lists.starts, len(self._items))
-        until, columns = lists.time - self._recipe.delay, {}
+        until = lists.time - self._recipe.delay
+        columns: dict[str, np.ndarray] = {}
         for owner in self._recipe.owners:
             contrasts = self._contrast(snapshot, owner, getattr(lists, owner), until, wanted)
             columns |= {_prefix(owner) + name: np.nan_to_num(one) for name, one in contrasts}

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numba import njit
@@ -131,7 +131,7 @@ def _by_owner(item_starts: Ints, item_ticks: np.ndarray, owner: np.ndarray, size
 
 
 @njit(inline="always")
-def _search(values: np.ndarray, low: int, high: int, wanted: int) -> int:
+def _search(values: np.ndarray, low: Any, high: Any, wanted: int) -> int:
     """The first place from `low` to `high` that holds `wanted` or more."""
     size = high - low
     while size > 1:

@@ -161,7 +161,8 @@ class Signals:
             lengths = np.repeat(np.maximum(lengths, 1e-12), sizes)
             return values, values / lengths, lengths
 
-        content, exposure, blended, blended_length = {}, {}, 0.0, 0.0
+        content, exposure = {}, {}
+        blended, blended_length = np.zeros((2, lists.nnz), np.float32)
         for name in ("ease", "neighbours"):
             exposure[f"{name}_score"], exposure[f"{name}_share"], _ = score(own, self.links[name])
         exposure["neighbours_largest"] = score(own, self.links["neighbours"], largest=True)[0]
