@@ -195,7 +195,7 @@ class Recommender:
                 "item": self.history_.log.items[lists.indices[best]],
             }
             found.append(pd.DataFrame(columns | {"rank": rank[rank <= k], "score": scores[best]}))
-        return pd.concat(found, ignore_index=True)
+        return found[0] if len(found) == 1 else pd.concat(found, ignore_index=True)
 
     def update(self, events: TableSource | None = None, items: TableSource | None = None) -> Self:
         """Take in new events and new (or changed) items. The trees stay as they are.

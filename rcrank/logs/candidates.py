@@ -4,7 +4,7 @@ import numpy as np
 
 from rcrank.data.ranking_data import Floats, Ints, Mask
 from rcrank.logs.log import chance
-from rcrank.logs.signals.products import Matrix, matrix, top_of_product
+from rcrank.logs.signals.products import Matrix, matrix, row_of_entries, top_of_product
 from rcrank.logs.signals.signals import Tastes
 from rcrank.logs.snapshot import Snapshot
 
@@ -66,11 +66,11 @@ class Retriever:
             for source, links in zip(("similar", "cold, similar"), signals.blends, strict=True):
                 by_content.append(top(source, tastes.profile, links, self._pool))
         found = by_history + by_content
-        for one in found:
-            one.data[:] = 0.1 if any(one is other for other in by_history) else 1
-        lists = sum(found[1:], found[0])
-        lists.sort_indices()
-        return lists
+        kinds = np.array([0.1] * len(by_history) + [1] * len(by_content), np.float32)
+        marks = np.repeat(kinds, [one.nnz for one in found])
+        users = np.concatenate([row_of_entries(one) for one in found], dtype=np.int32)
+        items = np.concatenate([one.indices for one in found])
+        return Matrix((marks, (users, items)), skipped.shape)
 
     def sampled(self, users: Ints, count: int, skipped: Matrix, seed: int) -> Matrix:
         """Up to `count` items for each user, drawn evenly from the pool."""

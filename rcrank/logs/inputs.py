@@ -211,6 +211,8 @@ def same_kind(*ids: Any) -> list[np.ndarray]:
 
 def codes_in(known: pd.Index, ids: ArrayLike) -> Ints:
     """The place of each id among the `known`, however it is typed; -1 if unknown or missing."""
+    if isinstance(ids, pd.Index) and ids.dtype == known.dtype:
+        return known.get_indexer(ids)
     rows, distinct = pd.factorize(pd.Series(ids))
     codes = known.get_indexer(distinct)
     if len(known) and (codes < 0).any() and distinct.dtype != known.dtype:

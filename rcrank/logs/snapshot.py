@@ -90,7 +90,7 @@ class Snapshot:
         if self.recipe.signals is not None:
             parts.append(self.signal_columns(users, lists, tastes))
         columns = [column for part in parts for kind in part for column in kind.items()]
-        named = {name: _narrow(values) for name, values in columns}
+        named = dict(columns)
         if len(named) < len(columns):
             names = pd.Index([name for name, _ in columns])
             raise InputError(
@@ -98,7 +98,7 @@ class Snapshot:
                 "does another column or rcrank itself. Rename or drop that column."
             )
         exposure = {name: None for part in [*parts[1:], parts[0]] for name in part[1]}
-        return pd.DataFrame(named, copy=False), tuple(exposure)
+        return _frame(named), tuple(exposure)
 
     def signal_columns(
         self, users: Ints, lists: Matrix, tastes: Tastes | None = None
@@ -240,5 +240,12 @@ class Snapshot:
         return self._total(known, values[known]) / self._total(known).clip(min=1)
 
 
-def _narrow(values: Any) -> Any:
-    return values if isinstance(values, pd.Categorical) else values.astype(np.float32, copy=False)
+def _frame(columns: Columns) -> pd.DataFrame:
+    """The numbers go in one float32 block, which pandas builds and hands on with no more copies."""
+    numbers = {name: one for name, one in columns.items() if not isinstance(one, pd.Categorical)}
+    block = np.array(list(numbers.values()), np.float32)
+    frame = pd.DataFrame(block.T, columns=list(numbers), copy=False)
+    for place, (name, values) in enumerate(columns.items()):
+        if name not in numbers:
+            frame.insert(place, name, values)
+    return frame
