@@ -2,7 +2,6 @@
 
 from functools import partial
 from importlib.util import find_spec
-from itertools import product
 
 import lightgbm
 import numpy as np
@@ -79,21 +78,13 @@ def others(cases):
 
 
 def tdro(cases):
-    """What TDRO adds to a fit of 300 trees, with gradient sampling and without."""
-    for (shape, rows), sampling in product(cases, ("auto", 1)):
-        if shape not in ("mslr", "clicks") or not 100_000 < rows < 200_000:
-            continue
-        fit = partial(fit_ours, make(shape, rows), n_estimators=300, gradient_sampling=sampling)
+    """What TDRO adds to a fit of 300 trees."""
+    for shape, rows in moderate(cases, "mslr", "clicks"):
+        fit = partial(fit_ours, make(shape, rows), n_estimators=300)
         laps = race({"plain": fit, "TDRO": partial(fit, reweighting=rcrank.TDRO())})
         added = laps["TDRO"].seconds / laps["plain"].seconds - 1
         times = {name: spell(one) for name, one in laps.items()}
-        yield {
-            "shape": shape,
-            "rows": f"{rows:,}",
-            "sampling": sampling,
-            **times,
-            "added": f"{added:.0%}",
-        }
+        yield {"shape": shape, "rows": f"{rows:,}", **times, "added": f"{added:.0%}"}
 
 
 def methods(cases):

@@ -47,7 +47,7 @@ def lightfm(_):
         yield {"model": name, "time": spell(own, laps["LightFM"]), "NDCG@20": f"{quality:.3f}"}
 
 
-def recommender(_, sizes=(1_000_000, 10_000_000)):
+def recommender(_, sizes=(10_000_000,)):
     """100,000 items with titles, a user for every ten events, and a bot behind a twentieth."""
     rcrank.Recommender().fit(*make_log(20_000, 2000)).recommend([1])
     for count in sizes:

@@ -1,6 +1,6 @@
 """Time every feature beside its peer, and print the tables of docs/benchmarks.md.
 
-All of it takes about an hour on two cores. Name sections, shapes or sizes to run fewer.
+All of it takes about two hours on two cores. Name sections, shapes or sizes to run fewer.
 """
 
 import argparse

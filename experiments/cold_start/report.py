@@ -90,6 +90,6 @@ def draw(measured, path):
         figure.subplots(1, 2, sharey=True), np.array(list(bars.values())).T, titles, strict=True
     ):
         axes.bar_label(axes.barh(list(bars), values, color=colours), fmt="%.3f", padding=3)
-        axes.set(title=title, xlabel="NDCG@20 on CiteULike", xlim=(0, 0.32))
+        axes.set(title=title, xlabel="NDCG@20 on CiteULike", xlim=(0, 0.34))
         axes.spines[["top", "right"]].set_visible(False)
     figure.savefig(path, dpi=130)
