@@ -12,14 +12,14 @@ FOLD_ROWS, TEST_ROWS = 2_300_000, 750_000
 
 
 def fold(_):
-    """Nine depths with the MSLR preset, at two tree counts, and the line through them."""
+    """Nine depths with the MSLR preset and one seed, at two tree counts, and the line through them."""
     train, test = make("mslr", FOLD_ROWS), make("mslr", TEST_ROWS, seed=1)
     held = sum(data.X.memory_usage().sum() for data in (train, test)) / 2**20
     seconds = {}
-    for trees in (40, 120):
+    for trees in (24, 72):
         ranker = rcrank.CurriculumRanker(**rcrank.PRESETS["mslr"] | {"n_estimators": trees})
         depths = list(range(0, trees + 1, trees // 8))
-        own = lap(partial(rcrank.sweep, ranker, train, test, depths, progress=False))
+        own = lap(partial(rcrank.sweep, ranker, train, test, depths, seeds=1, progress=False))
         seconds[trees], memory = own.seconds, f"{held + own.megabytes:,.0f} MB"
         yield {"work": f"one fold, {trees} trees", "time": spell(own), "data and peak": memory}
     whole = 5 * np.polyval(np.polyfit(list(seconds), list(seconds.values()), 1), 2000)
