@@ -34,7 +34,7 @@ def test_the_engine_scores_the_file_as_the_model_does(cli, trained, format):
     ranker, X = trained
     result = cli("export", "model.json", "--format", format, "--out", "out.json", "--shift", 5)
     assert result.code == 0
-    assert f"{format}: {ranker.to_lightgbm().num_trees()} trees" in result.out
+    assert f"{format}: {ranker.to_lightgbm().num_trees() + 1} trees" in result.out  # The shift.
     matrix = X.to_numpy(np.float32)
     by_name = {"names": list(X)} if format in ("solr", "elasticsearch") else {}
     scores = ENGINES[format](Path("out.json"), matrix, **by_name)

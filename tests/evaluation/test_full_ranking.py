@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 import pytrec_eval
+from scipy.stats import rankdata
 
 import rcrank
 from rcrank.evaluation import full_ranking as module
@@ -23,20 +24,25 @@ def test_equals_trec_eval_on_each_users_own_features(world, items, monkeypatch):
     frozen, start = prepared.history.recipe.split_times
     warm, everything = set(log.item[log.time < frozen]), set(catalogue().item)
     members = {"all": everything, "warm": warm, "cold": everything - warm}[items]
-    qrels, run = {}, {}
+    qrels, runs = {}, ({}, {})
     for user, own in log.groupby("user"):
         ranked = sorted(members - set(own.item[own.time < start]))
         if relevant := set(own.item[own.time >= start]) & members:
             scores = ranker.predict(prepared.history.features(user, ranked, frozen))
             qrels[str(user)] = dict.fromkeys(relevant, 1)
-            run[str(user)] = dict(zip(ranked, scores.tolist(), strict=True))
-    theirs = pytrec_eval.RelevanceEvaluator(qrels, {"recall.5", "ndcg_cut.5"}).evaluate(run)
+            # trec_eval breaks ties by id, so they are broken once each way here.
+            places = rankdata(scores, "dense")
+            for run, nudge in zip(runs, (-0.5, 0.5), strict=True):
+                nudged = places + nudge * np.isin(ranked, list(relevant))
+                run[str(user)] = dict(zip(ranked, nudged.tolist(), strict=True))
+    evaluator = pytrec_eval.RelevanceEvaluator(qrels, {"recall.5", "ndcg_cut.5"})
+    theirs = [evaluator.evaluate(run) for run in runs]
     table = rcrank.full_ranking(ranker, prepared, k=5).set_index(["slice", "metric"])
     for ours, name in (("recall@5", "recall_5"), ("ndcg@5", "ndcg_cut_5")):
-        assert table.value[items, ours] == pytest.approx(
-            np.mean([v[name] for v in theirs.values()])
-        )
-        assert table.users[items, ours] == len(theirs) > 5
+        worst, best = (np.mean([v[name] for v in one.values()]) for one in theirs)
+        assert worst - 1e-9 <= table.value[items, ours] <= best + 1e-9
+        assert best - worst < 0.1
+        assert table.users[items, ours] == len(qrels) > 5
 
 
 def test_ties_score_what_a_random_order_would_and_groups_add_up(world):

@@ -209,7 +209,7 @@ def test_what_cannot_be_written_is_refused_and_leaves_no_file(tmp_path, monkeypa
     with pytest.raises(InputError, match=r"on 'f4' as thresholds .* one-hot"):
         export(model(), "elasticsearch", path)
     monkeypatch.setitem(sys.modules, "onnx", None)
-    with pytest.raises(InputError, match=r"pip install 'rcrank\[onnx\]'"):
+    with pytest.raises(InputError, match="pip install onnx"):
         export(stump(1.0), "onnx", path)
     assert list(tmp_path.iterdir()) == []
 
