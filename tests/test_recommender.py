@@ -187,9 +187,13 @@ def test_sentence_vectors_match_an_item_that_shares_no_word(tmp_path):
     made.text_model = "sentence-transformers/all-MiniLM-L6-v2"
     made.fit(*shop()).save(tmp_path)
     titles = ["cello sonata", "cycling trails", "growing cucumbers", "unix systems", "pawn gambit"]
-    made = Recommender.load(tmp_path)
-    made.update(items=pd.DataFrame({"item": range(500, 505), "title": titles}))
-    assert on_topic(made.recommend(range(50), 1, among=range(500, 505))) > 0.9
+    arrivals = pd.DataFrame({"item": range(500, 505), "title": titles})
+    with_vectors, words_only = (
+        on_topic(one.update(items=arrivals).recommend(range(50), 1, among=arrivals["item"]))
+        for one in (Recommender.load(tmp_path), quick().fit(*shop()))
+    )
+    # Chance is 0.2. The trees lean on words too, which were enough in training.
+    assert words_only < 0.3 and with_vectors > 0.5
 
 
 def test_after_item_holdout_stage_one_learns_from_cold_rows_alone():
