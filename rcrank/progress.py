@@ -10,6 +10,8 @@ from rich.progress import Progress
 Advance = Callable[[float], None]
 
 _SECONDS_BETWEEN_LOG_LINES = 15
+# The first steps include compiling, and would promise hours for a job of seconds.
+_LEAST_SHARE_TO_JUDGE = 0.005
 
 
 @contextmanager
@@ -25,7 +27,8 @@ def progress_bar(title: str, total: float, *, show: bool = True) -> Iterator[Adv
             nonlocal next_line
             bar.advance(task, amount)
             state = bar.tasks[0]
-            if show and not drawn and time.monotonic() > next_line and 0 < state.completed < total:
+            telling = _LEAST_SHARE_TO_JUDGE * total < state.completed < total
+            if show and not drawn and time.monotonic() > next_line and telling:
                 next_line = time.monotonic() + _SECONDS_BETWEEN_LOG_LINES
                 left = spell_duration((state.elapsed or 0) * (total / state.completed - 1))
                 console.out(f"{title}: {state.percentage:.0f}%, about {left} left")
