@@ -26,7 +26,8 @@ from rcrank.studies.study import Study, manifest
 # Boosts, in standard deviations of the scores within a query.
 _BOOSTS = np.array([0, 0.05, 0.1, 0.2, 0.3, 0.45, 0.6, 0.8, 1, 1.3, 1.6, 2])
 _AGE_QUANTILES = (0.1, 0.25, 0.5, 0.75)
-_AGE_NAME = re.compile(r"(item|listing|product|article)\W?_?age(\W?_?[a-z]+)?|age_days", re.I)
+_UNIT = r"(in\W?_?)?(s|h|d|(sec|second|min|minute|hr|hour|day|week|month|year)s?)"
+_AGE_NAME = re.compile(rf"(item|listing|product|article)\W?_?age(\W?_?{_UNIT})?|age_days", re.I)
 
 
 @dataclass(eq=False, repr=False)

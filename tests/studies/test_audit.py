@@ -19,7 +19,8 @@ def by_history(X):
 
 @pytest.fixture(scope="module")
 def found():
-    data = replace(DATA, extra=pd.DataFrame({"item_age_days": np.where(COLD, 2, 40.0)}))
+    extra = {"item_age_contrast": DATA.X.quality, "item_age_days": np.where(COLD, 2, 40.0)}
+    data = replace(DATA, extra=pd.DataFrame(extra))
     return audit(by_history, data, exposure=["clicks"], budget=0.02, by=DATA.qid % 2)
 
 
