@@ -85,6 +85,7 @@ if __name__ == "__main__":
     parser.add_argument("--movies", type=Path, help="holds ratings.dat and movies.dat")
     parser.add_argument("--seeds", type=int, default=5)
     options = parser.parse_args()
+    options.out.mkdir(parents=True, exist_ok=True)
     if options.movies:
         write_figure(shift_figure(options.movies), options.out / "tdro-shift.png")
     write_figure(sensitivity_figure(options.seeds), options.out / "tdro-sensitivity.png")
