@@ -12,7 +12,7 @@ FOLD_ROWS, TEST_ROWS = 2_300_000, 750_000
 
 
 def fold(_):
-    """Nine depths with the MSLR preset and one seed, at two tree counts, and the line through them."""
+    """Nine depths with the MSLR preset and one seed, projected from two tree counts."""
     train, test = make("mslr", FOLD_ROWS), make("mslr", TEST_ROWS, seed=1)
     held = sum(data.X.memory_usage().sum() for data in (train, test)) / 2**20
     seconds = {}
