@@ -21,10 +21,7 @@ SHARED = {"colsample_bytree": 0.5, "early_stopping_rounds": 50}
 
 def list_scores(data, scores):
     """NDCG@10 of each list that has a click."""
-    rows = pd.DataFrame({"y": data.y, "score": scores}).groupby(data.qid)
-    return np.array(
-        [ndcg(one.y, one.score, np.zeros(len(one)), k=10) for _, one in rows if one.y.any()]
-    )
+    return ndcg(data.y, scores, data.qid, k=10, per_query=True).dropna().to_numpy()
 
 
 def on_validation(prepared, score):

@@ -27,7 +27,7 @@ class Retriever:
     def __init__(self, snapshot: Snapshot, pool: Mask) -> None:
         self.snapshot = snapshot
         self._pool, self._warm = pool, pool & (snapshot.counts > 0)
-        self._cold, history = pool & ~self._warm, snapshot.history
+        cold, history = pool & ~self._warm, snapshot.history
         by_chance = np.argsort(snapshot.log.item_chance(0))
 
         def ranked(members: Mask, values: Floats) -> Ints:
@@ -37,8 +37,8 @@ class Retriever:
         promise = sum(snapshot.expected_popularity.values(), np.zeros(len(pool)))
         self._orders = {
             "popular": ranked(self._warm, snapshot.popularity),
-            "cold, promising": ranked(self._cold, promise),
-            "cold, newest": ranked(self._cold & np.isfinite(history.listed), history.listed),
+            "cold, promising": ranked(cold, promise),
+            "cold, newest": ranked(cold & np.isfinite(history.listed), history.listed),
         }
 
     def lists(self, tastes: Tastes, skipped: Matrix, k: int = USUAL_K) -> Matrix:
