@@ -43,9 +43,11 @@ class DaskPool:
 
     def __init__(self, client: Any) -> None:
         from distributed import KilledWorker
+        from distributed.comm import CommClosedError
 
         self._client = client
-        self.losses = (KilledWorker, futures.CancelledError)
+        # A worker may be lost while it runs a job, holds a batch, or is being sent one.
+        self.losses = (KilledWorker, futures.CancelledError, CommClosedError)
         self.slots = 2 * max(1, sum(client.nthreads().values()))
 
     def share(self, value: Any) -> Any:

@@ -7,12 +7,14 @@ import sys
 import threading
 import time
 from dataclasses import replace
+from functools import partial
 
 import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import pytest
 from distributed import Client, LocalCluster
+from distributed.comm import CommClosedError
 
 import rcrank
 from rcrank import TDRO, InputError
@@ -118,6 +120,20 @@ def test_a_lost_worker_is_an_error_and_leaves_a_checkpoint(client, tmp_path):
     ranker.fit(scattered(), **ROLES, client=client, checkpoint=tmp_path)
     assert ranker.n_estimators_ == 100 and list(tmp_path.glob("run-*.json")) == [path]
     assert ranker.score(TEST) > saved.score(TEST)
+
+
+def test_a_study_sends_its_data_again_if_the_connection_breaks(client, monkeypatch):
+    scatter, breaks = client.scatter, [CommClosedError("Stream is closed")]
+
+    def break_once(*arguments, **options):
+        if breaks:
+            raise breaks.pop()
+        return scatter(*arguments, **options)
+
+    monkeypatch.setattr(client, "scatter", break_once)
+    study = partial(rcrank.sweep, small(), DATA, depths=[5], seeds=1, progress=False)
+    pd.testing.assert_frame_equal(study(client=client).summary, study().summary, check_exact=True)
+    assert not breaks
 
 
 def test_studies_give_local_numbers_even_if_a_worker_is_killed(client, monkeypatch):
