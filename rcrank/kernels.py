@@ -1,14 +1,12 @@
 """Compile a function with numba, the same way everywhere."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 from numba import njit
 
-Function = TypeVar("Function", bound=Callable[..., Any])
 
-
-def kernel(function: Function, signature: Any = None) -> Function:
+def kernel[Function: Callable[..., Any]](function: Function, signature: Any = None) -> Function:
     """`njit` that releases the GIL, divides as numpy does, and caches its machine code on disk.
 
     With no writable folder for the cache, as in a read-only container, each process compiles anew.
@@ -17,5 +15,5 @@ def kernel(function: Function, signature: Any = None) -> Function:
     options: dict[str, Any] = {"nogil": True, "error_model": "numpy"}
     try:
         return njit(signature, cache=True, **options)(function)
-    except (RuntimeError, OSError):
+    except RuntimeError, OSError:
         return njit(signature, **options)(function)

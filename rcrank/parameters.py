@@ -9,11 +9,10 @@ import math
 import textwrap
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal
 
 from rcrank.errors import InputError, check_choice, check_number
 
-T = TypeVar("T", bound=type)
 MAX_GROUPS = 1000
 _INT32 = 2**31 - 1
 
@@ -182,7 +181,7 @@ PLAIN = {
 }
 
 
-def documented(parameters: Iterable[Parameter]) -> Callable[[T], T]:
+def documented[T: type](parameters: Iterable[Parameter]) -> Callable[[T], T]:
     """Put these records in place of `{parameters}` in a class's docstring."""
     entries = []
     for one in parameters:

@@ -4,7 +4,7 @@ import warnings
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from numbers import Integral
-from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeAlias, cast
+from typing import TYPE_CHECKING, Any, ClassVar, Self, cast
 
 import lightgbm
 import numpy as np
@@ -38,13 +38,13 @@ if TYPE_CHECKING:
 
 
 # A pandas, Polars or Arrow table, an array or a sparse matrix; with a client, a Dask frame.
-Table: TypeAlias = RankingData | pd.DataFrame | ArrayLike
+type Table = RankingData | pd.DataFrame | ArrayLike
 # One value for each row; with a client, a column's name.
-PerRow: TypeAlias = ArrayLike | None
-EvalData: TypeAlias = RankingData | tuple[Table, ArrayLike, ArrayLike]
-Features: TypeAlias = str | int | Iterable[str | int]
-Value: TypeAlias = float | str | None
-InitModel: TypeAlias = "lightgbm.Booster | lightgbm.LGBMModel | CurriculumRanker | PathLike | None"
+type PerRow = ArrayLike | None
+type EvalData = RankingData | tuple[Table, ArrayLike, ArrayLike]
+type Features = str | int | Iterable[str | int]
+type Value = float | str | None
+type InitModel = "lightgbm.Booster | lightgbm.LGBMModel | CurriculumRanker | PathLike | None"
 
 
 @documented(PARAMETERS)

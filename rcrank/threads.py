@@ -10,12 +10,10 @@ import sys
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
-from typing import TypeVar
 
 from joblib import cpu_count
 from threadpoolctl import threadpool_info
 
-T = TypeVar("T")
 _MOST_THREADS = 1024
 _OMP_PAUSE_SOFT = 1
 
@@ -32,7 +30,7 @@ def thread_count(n_jobs: int | None) -> int:
     return max(1, _cores() + 1 + (n_jobs or -1))
 
 
-def map_ranges(work: Callable[[int, int], T], size: int, threads: int) -> list[T]:
+def map_ranges[T](work: Callable[[int, int], T], size: int, threads: int) -> list[T]:
     """Call `work(start, stop)` on up to `threads` equal parts of `range(size)` at once."""
     parts = max(1, min(threads, size))
     if parts == 1:

@@ -1,8 +1,12 @@
+import inspect
 import re
 import shlex
 from pathlib import Path
 
 import pytest
+
+import rcrank
+import theory
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -35,3 +39,11 @@ def test_links_lead_somewhere(page):
         if anchor:
             headings = re.findall(r"^#+ (.*)", text(target), re.MULTILINE)
             assert anchor in [re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings]
+
+
+@pytest.mark.parametrize("package", [rcrank, theory], ids=lambda package: package.__name__)
+def test_public_signatures_can_be_inspected(package):
+    """scikit-learn and notebooks read them, which evaluates their annotations."""
+    public = [getattr(package, name) for name in package.__all__]
+    public += [method for one in public if inspect.isclass(one) for method in vars(one).values()]
+    assert [inspect.signature(one) for one in public if inspect.isfunction(one)]

@@ -26,7 +26,7 @@ class AnchorPath:
     @classmethod
     def solve(
         cls, covariance: Floats, ridge: float, full: Floats, gap: Floats, space: str
-    ) -> "AnchorPath":
+    ) -> AnchorPath:
         """`gap` is d, the full solution's content weights less stage 1's."""
         content, history = slice(len(gap)), slice(len(gap), None)
         penalised = covariance + ridge * np.eye(len(full))

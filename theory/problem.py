@@ -96,7 +96,7 @@ class RidgeProblem:
         ridge: float = 0.1,
         scale: str = "standard",
         shrink: bool = True,
-    ) -> "RidgeProblem":
+    ) -> RidgeProblem:
         """Estimate the problem from a table.
 
         Parameters

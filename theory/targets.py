@@ -54,7 +54,7 @@ class Mixture:
     """
 
     cold_share: float
-    cold: "TargetLike" = "hidden"
+    cold: TargetLike = "hidden"
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "cold_share", number("cold_share", self.cold_share, 1))

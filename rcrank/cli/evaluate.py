@@ -172,7 +172,7 @@ def _rank_lists(
     return findings, _describe(findings, measured)
 
 
-def _describe(findings: Findings, measured: "Measured") -> list[str]:
+def _describe(findings: Findings, measured: Measured) -> list[str]:
     from rcrank.report.wording import VIEW_MEANINGS, counted
 
     table, views = findings["metrics"], findings["views"]
@@ -212,6 +212,6 @@ def _describe(findings: Findings, measured: "Measured") -> list[str]:
     return ["\n".join(heading), spelled(table), "\n".join(legend), *extras]
 
 
-def _records(table: "pd.DataFrame") -> list[dict[str, Any]]:
+def _records(table: pd.DataFrame) -> list[dict[str, Any]]:
     """A table as JSON holds it: one object a row, with null for what is not a finite number."""
     return json.loads(table.to_json(orient="records", double_precision=15))

@@ -92,7 +92,7 @@ def command(
     typer.echo("\n".join(lines))
 
 
-def _find(wanted: str, ids: "np.ndarray", option: str, place: str) -> int:
+def _find(wanted: str, ids: np.ndarray, option: str, place: str) -> int:
     import pandas as pd
 
     texts = pd.Series(ids).astype(str).str.replace(r"^(\d+)\.0$", r"\1", regex=True)

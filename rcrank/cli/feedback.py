@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated, TypeVar
+from typing import Annotated
 
 import typer
 
@@ -11,8 +11,6 @@ from rcrank.cli.groups import Overwrite
 from rcrank.cli.study_options import Titles
 from rcrank.errors import InputError, suggest
 from rcrank.methods import METHODS
-
-T = TypeVar("T")
 
 
 def command(
@@ -58,7 +56,7 @@ def command(
     typer.echo(f"{study}\nReport (simulated data): {out / 'report.html'}")
 
 
-def _choose(option: str, asked: str | None, known: Mapping[str, T]) -> Mapping[str, T]:
+def _choose[T](option: str, asked: str | None, known: Mapping[str, T]) -> Mapping[str, T]:
     if asked is None:
         return known
     names = [name.strip() for name in asked.casefold().split(",")]

@@ -59,8 +59,8 @@ class ScoredRows(Roles):
     fold: Annotated[int, typer.Option(help="The fold, from 1.", rich_help_panel=_PANEL)] = 1
 
     def read(
-        self, path: Path, models: Sequence["Predictor"], extra: Sequence[str] = (), **options: Any
-    ) -> "RankingData":
+        self, path: Path, models: Sequence[Predictor], extra: Sequence[str] = (), **options: Any
+    ) -> RankingData:
         """The features of `models`, read as the first one remembers, and the `extra` columns."""
         from rcrank.io.read import read
 
@@ -101,7 +101,7 @@ class ColdOptions:
     )
     position_decay: PositionDecay = None
 
-    def columns(self, models: Sequence["Predictor"]) -> list[str]:
+    def columns(self, models: Sequence[Predictor]) -> list[str]:
         """The columns that these options name, and that are no feature of `models`."""
         known = tuple(n for model in models if model.schema for n in model.schema.names)
         names = column_list(self.exposure, known)
@@ -112,7 +112,7 @@ class ColdOptions:
         others = [name for name in names if name and not _is_feature(name, known)]
         return others + ([self.by] if self.by else [])
 
-    def keywords(self, data: "RankingData") -> dict[str, Any]:
+    def keywords(self, data: RankingData) -> dict[str, Any]:
         """The arguments for `rcrank.evaluate`, but for `by`."""
         from rcrank.evaluation.predictors import all_columns
 
@@ -123,7 +123,7 @@ class ColdOptions:
         return rules | {"position_decay": self.position_decay}
 
 
-def spelled(table: "pd.DataFrame") -> str:
+def spelled(table: pd.DataFrame) -> str:
     """A table as the commands print it."""
     return table.to_string(index=False, na_rep="-", float_format="{:z.4f}".format)
 
@@ -135,7 +135,7 @@ def _is_feature(name: str, features: tuple[str, ...]) -> bool:
         return False
 
 
-def _features_of_all(schemas: Sequence["Schema"]) -> "Schema":
+def _features_of_all(schemas: Sequence[Schema]) -> Schema:
     from rcrank.data.features import Schema
 
     names = tuple(dict.fromkeys(name for schema in schemas for name in schema.names))

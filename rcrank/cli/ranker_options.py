@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Callable, Iterable
 from dataclasses import asdict, dataclass
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any
 
 import typer
 
@@ -13,7 +13,6 @@ from rcrank.errors import InputError, check_choice, suggest
 from rcrank.parameters import PARAMETERS, TDRO_PARAMETERS, Parameter
 from rcrank.presets import PRESETS
 
-T = TypeVar("T", bound=type)
 # NAME=VALUE, or several: no comparison, and no "and" or "or".
 _PAIRS = re.compile(r"(?!.*(?:[<>!]|==|\s(?:and|or)\s)).+=.+", re.IGNORECASE)
 _METAVARS = {
@@ -24,7 +23,7 @@ _METAVARS = {
 _ONE_MODEL = ("curriculum_depth", "cold_boost", "early_stopping_rounds")
 
 
-def _options(parameters: Iterable[Parameter]) -> Callable[[T], T]:
+def _options[T: type](parameters: Iterable[Parameter]) -> Callable[[T], T]:
     """Make a class a dataclass of options, with one more field for each of `parameters`."""
 
     def extend(group: T) -> T:

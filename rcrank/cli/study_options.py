@@ -35,7 +35,7 @@ def read_study_data(
     columns: TrainingColumns,
     preset: str | None,
     **options: Any,
-) -> tuple["Source", "RankingData | None", tuple[str, ...]]:
+) -> tuple[Source, RankingData | None, tuple[str, ...]]:
     """The data or its own splits, the test data if any, and the names of the features."""
     from rcrank.data.ranking_data import RankingData
     from rcrank.io.mslr import FEATURE_NAMES
@@ -68,5 +68,5 @@ def dask_client(address: str | None) -> Iterator[Any]:
         yield client
 
 
-def print_findings(study: "Study", out: Path, *next_steps: str) -> None:
+def print_findings(study: Study, out: Path, *next_steps: str) -> None:
     typer.echo("\n".join([f"{study}\n", f"Report: {out / 'report.html'}", *next_steps]))

@@ -60,7 +60,7 @@ class ProblemOptions:
     ] = None
     ridge: Annotated[float, typer.Option(help="λ, the penalty on every weight.")] = 0.1
 
-    def problem(self, path: Path | None, columns: Roles) -> tuple["RidgeProblem", str]:
+    def problem(self, path: Path | None, columns: Roles) -> tuple[RidgeProblem, str]:
         """The problem, and words for where it came from."""
         from rcrank.studies.theory_input import read_matrix, read_vector
         from theory import RidgeProblem, worked_example
@@ -83,7 +83,7 @@ class ProblemOptions:
         n_content = len(beta) - 1 if self.n_content is None else self.n_content
         return RidgeProblem(covariance, beta, n_content, self.ridge), origin
 
-    def _estimated(self, path: Path, columns: Roles) -> "RidgeProblem":
+    def _estimated(self, path: Path, columns: Roles) -> RidgeProblem:
         from rcrank.io.read import read
         from rcrank.studies.theory_input import problem_from_data
 
@@ -117,7 +117,7 @@ class TargetOptions:
         float, _option(_COLD, "Their share of the scored rows; the rest are source rows.", "1")
     ] = 1.0
 
-    def chosen(self, problem: "RidgeProblem") -> tuple["TargetLike", str]:
+    def chosen(self, problem: RidgeProblem) -> tuple[TargetLike, str]:
         """The target, and its name."""
         from rcrank.studies.theory_input import read_target
         from theory import Mixture

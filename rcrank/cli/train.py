@@ -97,8 +97,8 @@ def _read(
     valid: Path | None,
     columns: TrainingColumns,
     need_valid: bool,
-    like: "CurriculumRanker | None",
-) -> tuple["RankingData", "RankingData | None"]:
+    like: CurriculumRanker | None,
+) -> tuple[RankingData, RankingData | None]:
     from rcrank.data.features import Schema
     from rcrank.data.splits import HELD_OUT_SHARE, hold_out
     from rcrank.io.folds import find_folds
@@ -126,7 +126,7 @@ def _refuse_to_change(path: Path, written: Path, overwrite: bool) -> None:
         check_new_file(path, overwrite=overwrite)
 
 
-def _summary(ranker: "CurriculumRanker", train: "RankingData") -> str:
+def _summary(ranker: CurriculumRanker, train: RankingData) -> str:
     model = ranker.model_
     names, exposure = model.schema.names, model.no_history.features
     lines = [f"Trained {ranker.n_estimators_:,} trees on {len(train):,} rows."]

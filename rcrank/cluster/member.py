@@ -15,7 +15,7 @@ import warnings
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import pandas as pd
 
@@ -25,8 +25,6 @@ from rcrank.errors import InputError
 from rcrank.model.model import Model
 from rcrank.training import Run, Trainer
 from rcrank.training.communicator import Communicator
-
-T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -59,7 +57,7 @@ class PipeCommunicator(Communicator):
         pickle.dump((kind, value), self._out)
         self._out.flush()
 
-    def gather(self, value: T) -> list[T]:
+    def gather[T](self, value: T) -> list[T]:
         self.send("gather", value)
         return self._inbox.get()
 

@@ -39,7 +39,7 @@ def relay(job: str, sealed: bytes | None) -> bytes:
             member.stdin.write(sealed)
             member.stdin.flush()
         return pickle.dumps(pickle.load(member.stdout))
-    except (EOFError, OSError, pickle.UnpicklingError):
+    except EOFError, OSError, pickle.UnpicklingError:
         return pickle.dumps(("failed", f"its training process ended with status {member.wait()}"))
 
 

@@ -98,7 +98,7 @@ class ColdRule:
         for feature, value in zip(self.features, self.values, strict=True):
             matrix[rows, feature] = value
 
-    def as_seen_in(self, matrix: np.ndarray) -> "ColdRule":
+    def as_seen_in(self, matrix: np.ndarray) -> ColdRule:
         """The same test, but `impose` writes NaN where most of this matrix's cold rows have NaN.
 
         An erased row should look like a new item, and a CTR of 0 is not an empty one.
@@ -122,7 +122,7 @@ class ColdRule:
             if len(named) > 2 and len(set(held)) == 1:
                 clauses.append(f"{', '.join(named[:-1])} and {named[-1]} are all {held[0]}")
             else:
-                clauses.append(" and ".join(map("{} is {}".format, named, held)))
+                clauses.append(" and ".join(map("{} is {}".format, named, held, strict=True)))
         return ", or ".join(clauses)
 
     def why_no_row(self, matrix: np.ndarray, schema: Schema) -> str:

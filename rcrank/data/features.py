@@ -49,7 +49,7 @@ class Schema:
     named: bool = True
 
     @classmethod
-    def of(cls, X: Any) -> "Schema":
+    def of(cls, X: Any) -> Schema:
         table = _native(X)
         frame = as_frame(table)
         names = _unique_names(frame)

@@ -92,7 +92,7 @@ class PositionBias:
         return {k: list(v) if isinstance(v, tuple) else v for k, v in asdict(self).items()}
 
     @classmethod
-    def from_json(cls, stored: Any) -> "PositionBias":
+    def from_json(cls, stored: Any) -> PositionBias:
         """The inverse of `to_json`."""
         try:
             fields: dict[str, Any] = {
@@ -100,7 +100,7 @@ class PositionBias:
             }
             bias = cls(**fields)
             bias.describe(), bias.table(), bias.at([1])
-        except (AttributeError, LookupError, TypeError, ValueError):
+        except AttributeError, LookupError, TypeError, ValueError:
             raise InputError("The model's position bias is damaged. Save it again.") from None
         return bias
 

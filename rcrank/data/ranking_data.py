@@ -94,7 +94,7 @@ class RankingData:
         queries = len(pd.unique(np.asarray(self.qid)))
         return f"RankingData({len(self):,} rows, {queries:,} queries, {self.X.shape[1]} features)"
 
-    def take(self, rows: np.ndarray | slice) -> "RankingData":
+    def take(self, rows: np.ndarray | slice) -> RankingData:
         """The rows at these positions, or under this mask, with all that is known about them."""
         columns = {name: getattr(self, name) for name in ROW_FIELDS}
         taken = {name: np.asarray(v)[rows] for name, v in columns.items() if v is not None}

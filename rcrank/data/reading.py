@@ -62,7 +62,7 @@ class Reading:
         return asdict(self) | {"features": list(self.features)}
 
     @classmethod
-    def from_dict(cls, stored: dict[str, Any]) -> "Reading":
+    def from_dict(cls, stored: dict[str, Any]) -> Reading:
         """The record that `to_dict` gave."""
         try:
             found = replace(cls(**stored), features=tuple(stored["features"]))
@@ -70,7 +70,7 @@ class Reading:
             texts += found.spelling.values()
             if all(isinstance(text, str) for text in texts) and found.position_base in (None, 0, 1):
                 return found
-        except (AttributeError, KeyError, TypeError):
+        except AttributeError, KeyError, TypeError:
             pass
         raise InputError("The record of how the data was read is damaged. Write it again.")
 

@@ -4,11 +4,9 @@ import math
 import re
 from collections.abc import Sequence
 from itertools import chain, product
-from typing import NamedTuple, NoReturn, TypeVar
+from typing import NamedTuple, NoReturn
 
 from rcrank.errors import InputError, suggest
-
-T = TypeVar("T")
 
 MOST_CHARACTERS = 10_000
 MOST_NESTING = 20
@@ -49,7 +47,7 @@ def parse_rule(text: str, names: Sequence[str]) -> list[list[Comparison]]:
     return clauses
 
 
-def all_of(parts: Sequence[list[list[T]]]) -> list[list[T]]:
+def all_of[T](parts: Sequence[list[list[T]]]) -> list[list[T]]:
     """The clauses of several rules joined by "and"."""
     clauses: list[list[T]] = [[]]
     for part in parts:
@@ -57,7 +55,7 @@ def all_of(parts: Sequence[list[list[T]]]) -> list[list[T]]:
     return clauses
 
 
-def check_size(clauses: list[list[T]]) -> list[list[T]]:
+def check_size[T](clauses: list[list[T]]) -> list[list[T]]:
     if len(clauses) > 1 and math.prod(2 * len(clause) for clause in clauses) > MOST_BRANCHES:
         raise InputError(
             "cold_when has too many alternatives to be written as a tree. Compute it as a column "

@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, Protocol, TypeAlias
+from typing import Any, Protocol
 
 import numpy as np
 import pandas as pd
@@ -30,7 +30,7 @@ class Predicts(Protocol):
     def predict(self) -> Callable[..., Any]: ...
 
 
-AnyModel: TypeAlias = (
+type AnyModel = (
     Predicts | Callable[[pd.DataFrame], ArrayLike] | PathLike | ArrayLike | Fitted | Predictor
 )
 

@@ -140,7 +140,7 @@ def _measure_rows(
             values[VIEWS.index("hidden")] = np.nan
         return values.reshape(-1, values.shape[-1])
 
-    values, *theirs = map(per_query, scored.scores, scored.hidden_scores)
+    values, *theirs = map(per_query, scored.scores, scored.hidden_scores, strict=True)
     columns: dict[str, Any] = {"value": pd.DataFrame(values.T).mean().to_numpy()}
     if intervals or theirs:
         bootstrap = Bootstrap(evaluator.units)

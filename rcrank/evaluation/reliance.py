@@ -121,7 +121,7 @@ def measure_reliance(
 
     def mixed(rows: Ints, donors: Ints) -> Floats:
         block = matrix[rows]
-        block[:, is_exposure] = matrix[np.ix_(donors, is_exposure)]
+        block[:, is_exposure] = matrix[donors[:, None], is_exposure]
         known = None if content_scores is None else content_scores[rows]
         return model.score(block, threads=threads, content_scores=known)
 

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -19,9 +19,9 @@ from rcrank.evaluation.any_model import AnyModel, as_predictor
 from rcrank.evaluation.predictors import all_columns, column_of, features
 from rcrank.evaluation.views import VIEWS, Cold, Evaluator, cold_under, find_cold
 
-Columns: TypeAlias = str | int | Sequence[str | int]
-ColdValue: TypeAlias = float | Mapping[str, Any]
-ColdWhen: TypeAlias = Columns | Mapping[str, Any]
+type Columns = str | int | Sequence[str | int]
+type ColdValue = float | Mapping[str, Any]
+type ColdWhen = Columns | Mapping[str, Any]
 
 _MOST_SEGMENTS = 50
 

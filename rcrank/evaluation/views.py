@@ -52,7 +52,7 @@ def cold_under(rule: ColdRule, matrix: np.ndarray, schema: Schema, data: Ranking
 
 
 def find_cold(
-    model: "Model", matrix: np.ndarray, data: RankingData, training_items: np.ndarray | None
+    model: Model, matrix: np.ndarray, data: RankingData, training_items: np.ndarray | None
 ) -> Cold:
     """Rows under the model's cold rule or, if it has none, rows of items absent from training."""
     if model.cold.features:

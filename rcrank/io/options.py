@@ -39,7 +39,7 @@ class ReadOptions:
         return recalled if self.position_base is None else self.position_base
 
     @classmethod
-    def of(cls, given: dict[str, Any]) -> "ReadOptions":
+    def of(cls, given: dict[str, Any]) -> ReadOptions:
         known = [*ROLES, *_SPELLING, *list(cls.__annotations__)[2:]]
         for name in given.keys() - set(known):
             raise InputError(f"{name!r} is not an option for reading. {suggest(name, known)}")

@@ -1,20 +1,15 @@
 """Find the files behind a path, and give their bytes: plain, compressed or inside a zip."""
 
-import bz2
 import glob
-import gzip
 import io
-import lzma
 import re
 import zipfile
-import zlib
 from collections.abc import Callable, Iterator
+from compression import bz2, gzip, lzma, zlib, zstd
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 from typing import Any
-
-import pyarrow as pa
 
 from rcrank.errors import InputError, suggest
 from rcrank.files import PathLike
@@ -29,9 +24,17 @@ _UNPACKERS: dict[str, Callable[[Any], Any]] = {
     ".gz": gzip.open,
     ".bz2": bz2.open,
     ".xz": lzma.open,
-    ".zst": lambda stream: pa.CompressedInputStream(stream, "zstd"),
+    ".zst": zstd.open,
 }
-_DAMAGE = (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, RuntimeError)
+_DAMAGE = (
+    OSError,
+    EOFError,
+    zlib.error,
+    lzma.LZMAError,
+    zstd.ZstdError,
+    zipfile.BadZipFile,
+    RuntimeError,
+)
 _NO_DATA = re.compile(
     r"(?i)(^|/)(\.|__macosx|_success|_(common_)?metadata|_committed|_started)"
     r"|(^|/)(readme|licen[cs]e)(\.\w+)?$|\.(query|group|position|weight|md|pdf|crc)$"
@@ -63,7 +66,7 @@ class DataFile:
     def is_parquet(self) -> bool:
         return self.plain_name.suffix.lower() == ".parquet" or self.head().startswith(b"PAR1")
 
-    def sibling(self, name: str) -> "DataFile | None":
+    def sibling(self, name: str) -> DataFile | None:
         """The file of this name in the same folder, if there is one."""
         if self.member:
             member = str(self.plain_name.with_name(name))

@@ -70,9 +70,7 @@ class Retriever:
         marks = np.repeat(kinds, [one.nnz for one in found])
         users = np.concatenate([row_of_entries(one) for one in found], dtype=np.int32)
         items = np.concatenate([one.indices for one in found])
-        lists = Matrix((marks, (users, items)), skipped.shape)
-        lists.sum_duplicates()  # scipy 1.13.0 leaves them in.
-        return lists
+        return Matrix((marks, (users, items)), skipped.shape)
 
     def sampled(self, users: Ints, count: int, skipped: Matrix, seed: int) -> Matrix:
         """Up to `count` items for each user, drawn evenly from the pool."""

@@ -41,7 +41,7 @@ class Encoder:
     components: list[list[float]] = field(default_factory=list)
 
     @classmethod
-    def of(cls, column: pd.Series, kind: str) -> "Encoder":
+    def of(cls, column: pd.Series, kind: str) -> Encoder:
         """An encoder that has learned nothing. If it is `reduced`, it needs `fitted`."""
         name = str(column.name)
         if kind == "text":
@@ -54,7 +54,7 @@ class Encoder:
         terms = sorted(_terms(column, kind).unique())
         return cls(name, kind, terms, reduced=kind == "tags" and len(terms) > MOST_COLUMNS)
 
-    def fitted(self, known: pd.Series) -> "Encoder":
+    def fitted(self, known: pd.Series) -> Encoder:
         """With its vocabulary, IDF and SVD learned from the `known` items alone."""
         from sklearn.utils.extmath import randomized_svd
 

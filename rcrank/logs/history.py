@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -24,7 +24,7 @@ from rcrank.logs.signals.signals import SignalSettings
 from rcrank.logs.signals.views import View, raw_views
 from rcrank.logs.snapshot import Snapshot
 
-TableSource: TypeAlias = PathLike | pd.DataFrame
+type TableSource = PathLike | pd.DataFrame
 DESCRIBED = " described"
 
 
@@ -91,7 +91,7 @@ class History:
 
     def updated(
         self, events: TableSource | None = None, items: TableSource | None = None
-    ) -> "History":
+    ) -> History:
         """A history with more events, and more (or changed) items, laid out as the first were.
 
         Parameters

@@ -82,7 +82,7 @@ class Layout:
     encoding: str = "utf-8"
 
     @classmethod
-    def of(cls, **keywords: Any) -> "Layout":
+    def of(cls, **keywords: Any) -> Layout:
         """The layout that a user's keywords give, checked. None stands for the default."""
         defaults = {field.name: field.default for field in fields(cls)}
         if unknown := keywords.keys() - defaults.keys():

@@ -80,7 +80,7 @@ def is_outcome(column: pd.Series) -> bool:
         return False
     try:
         values = cells.to_numbers(column.dropna().drop_duplicates())
-    except (InputError, TypeError):
+    except InputError, TypeError:
         return False
     values = values[~np.isnan(values)]
     return bool(names_outcome(name) or np.isin(values, (-1, 0, 1)).all()) and len(values) > 0

@@ -34,7 +34,7 @@ class Lists(NamedTuple):
     reach: Counter[tuple[str, bool]]
 
     @classmethod
-    def joined(cls, parts: Sequence["Lists"]) -> "Lists":
+    def joined(cls, parts: Sequence[Lists]) -> Lists:
         each = [part.data for part in parts]
         fields: dict[str, Any] = {
             name: np.concatenate([getattr(data, name) for data in each])

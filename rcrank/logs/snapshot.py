@@ -30,7 +30,7 @@ class Snapshot:
     """A history as it stood at `now`, when only the events under the mask `past` were known."""
 
     def __init__(
-        self, history: "History", past: Mask, now: float, signals: Signals | None = None
+        self, history: History, past: Mask, now: float, signals: Signals | None = None
     ) -> None:
         self.history, self.past, self.now, self.threads = history, past, now, history.threads
         self.log = history.log
@@ -38,7 +38,7 @@ class Snapshot:
             self.signals = signals
 
     @property
-    def recipe(self) -> "Recipe":
+    def recipe(self) -> Recipe:
         return self.history.recipe
 
     @cached_property
@@ -58,7 +58,7 @@ class Snapshot:
         """Each user's events, positive or not."""
         return self.history.user_items(self.past)
 
-    def describe_cold(self, fold: "Fold") -> str:
+    def describe_cold(self, fold: Fold) -> str:
         """How many of the fold's items are cold, and whether they are new or only obscure."""
         cold = fold.pool & (self.counts == 0)
         count = f"Cold items: {cold.sum():,} of {fold.pool.sum():,}."

@@ -45,7 +45,7 @@ class Totals:
         rating: Floats | None,
         time: Floats | None,
         weight: Floats | None = None,
-    ) -> "Totals":
+    ) -> Totals:
         """From each event's row in a catalogue of `size` items, -1 if it has none.
 
         An event of `weight` n stands for n alike.

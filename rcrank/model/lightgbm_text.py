@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     import lightgbm
 
 
-def to_booster(model: Model) -> "lightgbm.Booster":
+def to_booster(model: Model) -> lightgbm.Booster:
     """One stock Booster with the model's scores, the gate and the boost included."""
     import lightgbm
 

@@ -36,15 +36,15 @@ class Node:
     value: float
     count: int
     split: TreeSplit | None = None
-    children: tuple["Node", ...] = field(default=(), repr=False)
+    children: tuple[Node, ...] = field(default=(), repr=False)
 
     @classmethod
-    def fork(cls, split: TreeSplit, left: "Node", right: "Node") -> "Node":
+    def fork(cls, split: TreeSplit, left: Node, right: Node) -> Node:
         count = left.count + right.count
         share = right.count / max(count, 1)
         return cls((1 - share) * left.value + share * right.value, count, split, (left, right))
 
-    def descendants(self) -> list["Node"]:
+    def descendants(self) -> list[Node]:
         """This node and all below it, level by level, left before right."""
         found = [self]
         for node in found:
@@ -57,13 +57,19 @@ def splits_of(tree: Tree) -> list[TreeSplit]:
     sets = [tuple(tree.categories(i).tolist()) if n else None for i, n in enumerate(words)]
     numeric = (tree.split_feature, tree.threshold, tree.missing_left, tree.zero_missing)
     return list(
-        map(TreeSplit, *(array.tolist() for array in numeric), sets, tree.split_gain.tolist())
+        map(
+            TreeSplit,
+            *(array.tolist() for array in numeric),
+            sets,
+            tree.split_gain.tolist(),
+            strict=True,
+        )
     )
 
 
 def to_nodes(tree: Tree, join: Callable[[TreeSplit, Node, Node], Node] = Node.fork) -> Node:
     """The root of a tree. It is built from the leaves up, and `join` may rewrite each fork."""
-    tops = list(map(Node, tree.leaf_value.tolist(), tree.leaf_count.tolist()))
+    tops = list(map(Node, tree.leaf_value.tolist(), tree.leaf_count.tolist(), strict=True))
     for leaf, split in zip(tree.split_leaf.tolist()[::-1], splits_of(tree)[::-1], strict=True):
         right = tops.pop()
         tops[leaf] = join(split, tops[leaf], right)

@@ -69,11 +69,11 @@ class Tree(_Arrays):
     """
 
     @classmethod
-    def constant(cls, value: float) -> "Tree":
+    def constant(cls, value: float) -> Tree:
         return cls.of(leaf_value=[value], leaf_count=[1])
 
     @classmethod
-    def of(cls, **arrays: Sequence | np.ndarray) -> "Tree":
+    def of(cls, **arrays: Sequence | np.ndarray) -> Tree:
         """A tree from lists; those left out are empty."""
         return cls(**{name: np.array(arrays.get(name, ()), kind) for name, kind in ARRAYS.items()})
 
@@ -88,7 +88,7 @@ class Forest(_Arrays):
     leaves: np.ndarray
 
     @classmethod
-    def of(cls, trees: Sequence[Tree]) -> "Forest":
+    def of(cls, trees: Sequence[Tree]) -> Forest:
         joined = {
             name: np.concatenate(
                 [np.empty(0, kind), *(getattr(t, name) for t in trees)], dtype=kind

@@ -113,7 +113,7 @@ def _latex(table: Table) -> str:
             rf"\caption{{{' '.join(table.caption.split()).translate(_LATEX)}}}",
             rf"\begin{{tabular}}{{{'l' * frame.shape[1]}}}\toprule",
             " & ".join(map(cell, frame.columns)) + r" \\ \midrule",
-            *(" & ".join(map(cell, *row)) + r" \\" for row in rows),
+            *(" & ".join(map(cell, *row, strict=True)) + r" \\" for row in rows),
             "\\bottomrule\n\\end{tabular}\n\\end{table}\n",
         ]
     )

@@ -28,7 +28,7 @@ def claims_text(claims: Sequence[Claim]) -> str:
     return "\n".join(lines)
 
 
-def findings_text(tables: Mapping[str, "pd.DataFrame"], target: str, explained: float) -> str:
+def findings_text(tables: Mapping[str, pd.DataFrame], target: str, explained: float) -> str:
     """For each kind of anchor: the verdicts, and what the best and the frozen anchor change."""
     start = tables["pareto"].iloc[0]
     lines = [
@@ -37,7 +37,7 @@ def findings_text(tables: Mapping[str, "pd.DataFrame"], target: str, explained: 
         f"Percentages are of the label variance that this model explains, {explained:.4g}.",
     ]
 
-    def change(point: "pd.Series") -> str:
+    def change(point: pd.Series) -> str:
         moved = {risk: point[f"{risk}_risk"] - start[f"{risk}_risk"] for risk in ("cold", "source")}
         return ", ".join(
             f"{risk} risk {by:+.4g}" + (f" ({by / explained:+.1%})" if explained > 0 else "")

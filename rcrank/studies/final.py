@@ -34,7 +34,7 @@ class Line(NamedTuple):
     within_budget: bool = False
     chosen: bool = False
 
-    def take(self, rows: Mask) -> "Line":
+    def take(self, rows: Mask) -> Line:
         return self._replace(scores=[{k: v[rows] for k, v in one.items()} for one in self.scores])
 
 

@@ -28,11 +28,11 @@ class Frontier(NamedTuple):
     overall: Floats
     view: Floats
 
-    def point(self, index: int | np.integer) -> "Frontier":
+    def point(self, index: int | np.integer) -> Frontier:
         return Frontier(*(part[[int(index)]] for part in self))
 
     @property
-    def unboosted(self) -> "Frontier":
+    def unboosted(self) -> Frontier:
         return self.point(np.argmin(np.abs(self.boosts)))
 
 

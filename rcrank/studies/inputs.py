@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property, partial
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -30,8 +30,8 @@ from rcrank.ranker import CurriculumRanker
 from rcrank.studies.store import Measures
 from rcrank.training import Trainer, TrainingSet, fingerprint
 
-Data: TypeAlias = RankingData | PathLike | pd.DataFrame
-Source: TypeAlias = Data | Split | Sequence[Split]
+type Data = RankingData | PathLike | pd.DataFrame
+type Source = Data | Split | Sequence[Split]
 
 _OWN_SPLITS = "This data comes with its own splits, so leave the test data out."
 

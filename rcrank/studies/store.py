@@ -88,7 +88,7 @@ def check_folder(folder: Path, identity: str, overwrite: bool) -> None:
         return check_new_folder(folder, overwrite=overwrite)
     try:
         found = read_json(manifest)["identity"]
-    except (ValueError, KeyError, TypeError):
+    except ValueError, KeyError, TypeError:
         found = None
     if found != identity and not overwrite:
         raise InputError(

@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any, TypeVar
+from typing import Any
 
 import lightgbm as lgb
 import numpy as np
@@ -12,7 +12,6 @@ from rcrank.data.ranking_data import Floats, Ints
 from rcrank.errors import InputError
 from rcrank.training.communicator import Communicator
 
-T = TypeVar("T")
 _BLOCK_VALUES = 1_000_000
 
 
@@ -27,7 +26,7 @@ class Cache:
     def __reduce__(self) -> tuple[Any, ...]:
         return Cache, (self._size,)  # Bins stay in the process that made them.
 
-    def get(self, key: Hashable, build: Callable[[], T]) -> T:
+    def get[T](self, key: Hashable, build: Callable[[], T]) -> T:
         with self._lock:
             lock, built = self._slots[key] = self._slots.pop(key, (threading.Lock(), []))
             # Room is made before the build, so that old and new are never in memory together.
@@ -77,7 +76,7 @@ class Bins:
             return lgb.Booster(parameters, dataset)
 
 
-def _from_blocks(blocks: "_Blocks", options: dict[str, Any], comm: Communicator) -> lgb.Dataset:
+def _from_blocks(blocks: _Blocks, options: dict[str, Any], comm: Communicator) -> lgb.Dataset:
     # Workers pool their samples, so that a bin means the same to all.
     drawn = comm.draw(len(blocks), options["params"]["bin_construct_sample_cnt"])
     sample = lgb.Dataset(comm.stack(blocks[drawn]), **options).construct()

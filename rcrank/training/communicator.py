@@ -1,12 +1,10 @@
 """The processes that train one model together."""
 
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
 from rcrank.data.ranking_data import Ints
-
-T = TypeVar("T")
 
 
 class Communicator:
@@ -15,7 +13,7 @@ class Communicator:
     Every process must make the same calls in the same order.
     """
 
-    def gather(self, value: T) -> list[T]:
+    def gather[T](self, value: T) -> list[T]:
         """Every process's value, in the same order for all."""
         return [value]
 

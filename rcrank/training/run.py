@@ -43,7 +43,7 @@ class Run:
     def last_update(self) -> Update | None:
         return self.updates[-1] if self.updates else None
 
-    def cut(self, rounds: int) -> "Run":
+    def cut(self, rounds: int) -> Run:
         updates = tuple(update for update in self.updates if update.round <= rounds)
         return Run(self.trees[:rounds], self.offsets[:rounds], updates)
 

@@ -49,7 +49,7 @@ class Settings:
         own = stored({name: self[name] for name in names}), sorted(self.lightgbm.items())
         return fingerprint(data_key, own, self.objective, __version__, lightgbm.__version__)
 
-    def stage_one(self, depth: int | None = None) -> "Settings":
+    def stage_one(self, depth: int | None = None) -> Settings:
         """Stage 1 alone. Models can share it if theirs have the same key at one depth."""
         unused = {p.name: p.default for p in PARAMETERS if p.affects == "stage 2"}
         length = dict.fromkeys(

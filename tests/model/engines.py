@@ -5,7 +5,7 @@ import json
 import lightgbm
 import numpy as np
 import onnx
-import onnxruntime
+import pytest
 import xgboost
 
 
@@ -23,6 +23,7 @@ def run_xgboost(path, X):
 
 def run_onnx(path, X):
     onnx.checker.check_model(path, full_check=True)
+    onnxruntime = pytest.importorskip("onnxruntime")
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
     session = onnxruntime.InferenceSession(path, options)

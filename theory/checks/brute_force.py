@@ -57,7 +57,7 @@ def check_conditions(problems: int, seed: int) -> Iterator[Claim]:
 
 
 def _trial(rng: np.random.Generator) -> tuple[list[Any], ...]:
-    problem = random_problem(rng, ridge=rng.choice([0, 0.1, 1]))
+    problem = random_problem(rng, ridge=float(rng.choice([0, 0.1, 1])))
     other = random_problem(rng, size=len(problem.beta))
     own = Target(other.covariance, problem.beta, sees_history=rng.random() < 0.5)
     targets: list[TargetLike] = ["hidden", "hidden", "zeroed", Mixture(rng.random()), own]

@@ -69,7 +69,7 @@ class Market:
             )
 
     @classmethod
-    def of(cls, knobs: dict[str, Any]) -> "Market":
+    def of(cls, knobs: dict[str, Any]) -> Market:
         """The market with these knobs turned; a misspelt one is refused by name."""
         known = [field.name for field in fields(cls)]
         for name in knobs:

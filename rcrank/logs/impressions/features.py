@@ -118,9 +118,10 @@ def rank_in_list(values: np.ndarray, starts: Ints) -> np.ndarray:
     for one in range(len(starts) - 1):
         low, high = starts[one], starts[one + 1]
         if high - low > 200:
-            missing = np.isnan(values[low:high])
-            own = np.where(missing, np.inf, -values[low:high])  # numba 0.61 cannot search for NaN.
-            ranks[low:high] = np.where(missing, np.nan, 1 + np.searchsorted(np.sort(own), own))
+            own = -values[low:high]
+            ranks[low:high] = np.where(
+                np.isnan(own), np.nan, 1 + np.searchsorted(np.sort(own), own)
+            )
             continue
         for row in range(np.uint64(low), np.uint64(high)):
             value, above = values[row], np.int32(1)

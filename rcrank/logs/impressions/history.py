@@ -97,7 +97,7 @@ class ImpressionHistory:
 
     def updated(
         self, events: Any = None, items: Any = None, *, clicks: Any = None
-    ) -> "ImpressionHistory":
+    ) -> ImpressionHistory:
         """A history that also holds more of the log. Rows that it already has count once.
 
         Parameters

@@ -22,12 +22,12 @@ class Coded(NamedTuple):
     ids: pd.Index
 
     @classmethod
-    def of(cls, values: Any) -> "Coded":
+    def of(cls, values: Any) -> Coded:
         codes, ids = pd.factorize(values)
         return cls(codes.astype(np.int32), pd.Index(np.asarray(ids)))
 
     @classmethod
-    def joined(cls, parts: Sequence["Coded"]) -> "Coded":
+    def joined(cls, parts: Sequence[Coded]) -> Coded:
         """One after another. Ids are sorted, so the order of the rows changes no code."""
         ids = same_kind(*(part.ids for part in parts))
         codes, known = pd.factorize(np.concatenate([one for one in ids if len(one)] or ids), True)
@@ -37,7 +37,7 @@ class Coded(NamedTuple):
         ]
         return cls(np.concatenate(recoded), pd.Index(known))
 
-    def take(self, rows: np.ndarray) -> "Coded":
+    def take(self, rows: np.ndarray) -> Coded:
         return Coded(self.codes[rows], self.ids)
 
     def values(self) -> np.ndarray:

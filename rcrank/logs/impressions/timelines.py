@@ -25,7 +25,7 @@ class Lists(NamedTuple):
     item: np.ndarray
 
     @classmethod
-    def of(cls, log: ImpressionLog, chosen: Ints) -> tuple["Lists", Ints]:
+    def of(cls, log: ImpressionLog, chosen: Ints) -> tuple[Lists, Ints]:
         """These lists of the log, and their rows."""
         sizes = log.starts[chosen + 1] - log.starts[chosen]
         starts = np.r_[0, np.cumsum(sizes)]
@@ -51,7 +51,7 @@ class Timelines:
     pairs: dict[str, Pairs]
 
     @classmethod
-    def of(cls, time: Floats, groups: Ints, item: Coded, owners: dict[str, Coded]) -> "Timelines":
+    def of(cls, time: Floats, groups: Ints, item: Coded, owners: dict[str, Coded]) -> Timelines:
         """The rows `groups[n]` to `groups[n + 1]` of `item` share `time[n]` and their owners."""
         starts, ticks = _by_item(groups, item.codes, len(item.ids))
         pairs = {n: _by_owner(starts, ticks, one.codes, len(one.ids)) for n, one in owners.items()}

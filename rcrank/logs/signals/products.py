@@ -14,7 +14,7 @@ from rcrank.data.ranking_data import Ints, Mask
 from rcrank.kernels import kernel
 from rcrank.threads import map_ranges
 
-Matrix: TypeAlias = sparse.csr_array
+Matrix: TypeAlias = sparse.csr_array  # noqa: UP040 - a `type` alias cannot be called.
 Arrays = tuple[np.ndarray, np.ndarray, np.ndarray]
 _ROWS_FOR_A_THREAD = 16
 _LAST = 2**31 - 1

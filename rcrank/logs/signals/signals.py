@@ -78,7 +78,7 @@ class Signals:
     @classmethod
     def of_events(
         cls, sequences: Matrix, ordered: bool, settings: SignalSettings, threads: int = 1
-    ) -> "Signals":
+    ) -> Signals:
         """The collaborative part. `sequences` has a row of items for each user, oldest first."""
         chosen = chosen_items(sequences)
         links = {
@@ -90,12 +90,12 @@ class Signals:
         signals = cls(settings, links, chosen.sum(axis=0), chosen[:0], threads=threads)
         return signals.with_audience(sequences)
 
-    def with_audience(self, sequences: Matrix) -> "Signals":
+    def with_audience(self, sequences: Matrix) -> Signals:
         users = np.flatnonzero(np.diff(sequences.indptr))
         some = sequences[users[:: 1 + len(users) // _AUDIENCE]]
         return replace(self, audience=self.tastes(some).profile)
 
-    def with_content(self, views: Mapping[str, View], items: Ints | None = None) -> "Signals":
+    def with_content(self, views: Mapping[str, View], items: Ints | None = None) -> Signals:
         """With content links to these items added; by default to all. `views` may have grown."""
         signals = self.widened(max((view.shape[0] for view in views.values()), default=0))
         items = np.arange(len(signals.counts)) if items is None else items
@@ -114,7 +114,7 @@ class Signals:
         view = unit_view(name, raw, reference)
         return view, content_neighbours(view, items, reference, self.threads)
 
-    def with_view(self, name: str, items: Ints, near: Matrix, weights: Matrix) -> "Signals":
+    def with_view(self, name: str, items: Ints, near: Matrix, weights: Matrix) -> Signals:
         links, width = dict(self.links), len(self.counts)
         for key, rows in {f"{name}_ridge": weights, f"{name}_nearest": near}.items():
             added = spread_rows(rows, items, width).T.tocsr()
@@ -124,7 +124,7 @@ class Signals:
         spread[items] = lengths / np.sqrt(max(self.audience.shape[0], 1))
         return replace(self, links=links, spreads=self.spreads | {name: spread})
 
-    def widened(self, width: int) -> "Signals":
+    def widened(self, width: int) -> Signals:
         """With room for new items at the end, which have no links yet."""
         if (more := width - len(self.counts)) <= 0:
             return self

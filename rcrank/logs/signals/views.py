@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping
 from itertools import pairwise
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -14,7 +14,7 @@ from rcrank.logs.catalogue import TAG_SEPARATOR
 from rcrank.logs.content import Content
 from rcrank.logs.signals.products import Matrix, scaled, top_of_product, unit_rows
 
-View: TypeAlias = Matrix | np.ndarray
+type View = Matrix | np.ndarray
 # Chinese and Japanese have no spaces, so each character is a word.
 _WORD = re.compile(r"[\u3040-\u9fff]|[^\W\u3040-\u9fff]{2,}")
 _STEM, _PAIR_WEIGHT, _MOST_TERMS, _HASHES = 6, 0.4, 64, 2**20
