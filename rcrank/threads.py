@@ -1,15 +1,17 @@
 """Spread a kernel that releases the GIL over threads.
 
 Plain threads, not numba's `prange`: they are safe after a fork and under concurrent callers
-(a web server, a Dask worker), and they never spin against LightGBM's pool.
+(a web server, a Dask worker), and they never spin.
 """
 
 import ctypes
 import os
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from functools import cache
+from functools import cache, partial
+from itertools import pairwise
+from operator import call
 
 from joblib import cpu_count
 from threadpoolctl import threadpool_info
@@ -30,14 +32,24 @@ def thread_count(n_jobs: int | None) -> int:
     return max(1, _cores() + 1 + (n_jobs or -1))
 
 
-def map_ranges[T](work: Callable[[int, int], T], size: int, threads: int) -> list[T]:
+def on_pool[T](jobs: Sequence[Callable[[], T]]) -> list[T]:
+    """Each job's result. The first runs on the calling thread."""
+    others = _pool(os.getpid()).map(call, jobs[1:])
+    return [jobs[0](), *others]
+
+
+def map_ranges[T](
+    work: Callable[[int, int], T],
+    size: int,
+    threads: int,
+    run: Callable[[Sequence[Callable[[], T]]], list[T]] = on_pool,
+) -> list[T]:
     """Call `work(start, stop)` on up to `threads` equal parts of `range(size)` at once."""
     parts = max(1, min(threads, size))
     if parts == 1:
         return [work(0, size)]
     edges = [size * part // parts for part in range(parts + 1)]
-    others = _pool(os.getpid()).map(work, edges[1:-1], edges[2:])
-    return [work(0, edges[1]), *others]
+    return run([partial(work, *span) for span in pairwise(edges)])
 
 
 @cache

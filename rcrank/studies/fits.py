@@ -85,7 +85,7 @@ class Fits:
         """
         trainer = Trainer(everything, self._parameters)
         batch = _batch(trainer, [trainer.settings(**self._tried[number].changes)], {})
-        self._runner.run(lambda: [batch])
+        self._runner.run(lambda: [batch], one_model=True)
         if boost:
             cold, scores = self._test.cold.rows, self._ranker(batch, 0, 0.0).predict(latest)
             shown = partial(ndcg, cold * 1.0, qid=latest.qid)

@@ -14,8 +14,8 @@ class LocalPool:
     remote = False
     losses: tuple[type[BaseException], ...] = ()
 
-    def __init__(self, threads: int) -> None:
-        self.slots = min(threads, _MOST_MODELS_AT_ONCE)
+    def __init__(self, threads: int, one_at_a_time: bool) -> None:
+        self.slots = 1 if one_at_a_time else min(threads, _MOST_MODELS_AT_ONCE)
         self.threads_per_job = threads // self.slots
         self._executor = futures.ThreadPoolExecutor(self.slots)
 

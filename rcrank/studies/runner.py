@@ -41,11 +41,16 @@ class Runner:
         self._pending: dict[Any, Callable[[Any], None]] = {}
         self._abandoned = threading.Event()
 
-    def run(self, batches: Callable[[], Iterable[Batch]]) -> None:
-        """Leave a run and its measures in the store, for every candidate of every batch."""
+    def run(self, batches: Callable[[], Iterable[Batch]], one_model: bool = False) -> None:
+        """Leave a run and its measures in the store, for every candidate of every batch.
+
+        With `one_model`, that model gets all the threads.
+        """
         for _ in range(_ATTEMPTS):
             self._pool = (
-                LocalPool(self._threads) if self._client is None else DaskPool(self._client)
+                LocalPool(self._threads, one_model)
+                if self._client is None
+                else DaskPool(self._client)
             )
             self._abandoned.clear()
             try:

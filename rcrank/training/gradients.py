@@ -9,6 +9,7 @@ from rcrank.data.queries import Queries
 from rcrank.data.ranking_data import Floats
 from rcrank.kernels import kernel
 from rcrank.threads import map_ranges
+from rcrank.training.openmp import on_lightgbm_threads
 from rcrank.training.portable import LANES, exp, log1p, push_pairs
 
 _ROWS_WORTH_A_THREAD = 10_000
@@ -85,7 +86,7 @@ class PairGradients:
         def work(start: int, stop: int) -> None:
             _row_losses(scores, self._gains, self._ranking, self._queries_in(start, stop), losses)
 
-        map_ranges(work, len(self._ranking), self._threads)
+        map_ranges(work, len(self._ranking), self._threads, on_lightgbm_threads)
         return losses
 
     def _queries_in(self, start: int, stop: int) -> np.ndarray:
@@ -113,7 +114,9 @@ class PairGradients:
             )  # fmt: skip
             return sums
 
-        return np.sum(map_ranges(work, len(self._ranking), self._threads), axis=0)
+        return np.sum(
+            map_ranges(work, len(self._ranking), self._threads, on_lightgbm_threads), axis=0
+        )
 
 
 @kernel
@@ -177,6 +180,8 @@ def _pair_gradients(
     line_cell = np.zeros(len(by_leaf), np.int32)
 
     for query in range(len(starts) - 1):
+        if inverse_ideal[query] == 0:
+            continue
         rows = ranking[starts[query] : starts[query + 1]]
         size = len(rows)
         for i in range(size):
