@@ -115,6 +115,15 @@ def test_an_order_that_only_sorts_the_items_is_dropped_and_a_real_one_is_kept():
     assert made.recommend(range(5), 1)["item"].tolist() == [9, 10, 11, 12, 13]
 
 
+def test_a_new_item_whose_id_is_text_joins_numbered_ones(fitted):
+    arrival = pd.DataFrame({"item": ["new"], "title": ["chess opening"]})
+    before = fitted.history_.features(3, [5, 260])
+    after = fitted.history_.updated(items=arrival).features(3, [5, 260, "new"])
+    np.testing.assert_allclose(after[:2], before, atol=1e-6)
+    assert after["item_events"].iloc[2] == 0
+    assert "new" not in fitted.history_.log.items
+
+
 def test_updates_reach_the_lists_and_survive_saving(fitted, tmp_path):
     fitted.save(tmp_path / "first")
     made, before = Recommender.load(tmp_path / "first"), fitted.recommend(range(20))

@@ -18,7 +18,6 @@ from rcrank.logs.events import read_events
 from rcrank.logs.inputs import Layout, codes_in, same_kind
 from rcrank.logs.log import Log
 from rcrank.logs.sentences import with_sentence_vectors
-from rcrank.logs.sequences import by_user
 from rcrank.logs.signals.products import Matrix, matrix
 from rcrank.logs.signals.signals import SignalSettings
 from rcrank.logs.signals.views import View, raw_views
@@ -57,16 +56,20 @@ class History:
     """
 
     def __init__(
-        self, events: pd.DataFrame, catalogue: pd.DataFrame, recipe: Recipe, threads: int = 1
+        self, events: pd.DataFrame | Log, catalogue: pd.DataFrame, recipe: Recipe, threads: int = 1
     ) -> None:
-        seen, named = same_kind(events["item"], catalogue[ITEM])
+        logged = events.items if isinstance(events, Log) else events["item"]
+        seen, named = same_kind(logged, catalogue[ITEM])
         items = pd.Index(named).append(pd.Index(pd.unique(seen)).sort_values()).unique()
         catalogue = catalogue if DESCRIBED in catalogue else catalogue.assign(**{DESCRIBED: True})
         self.catalogue = catalogue.set_axis(named).reindex(items).reset_index(drop=True)
         self.described: Mask = self.catalogue[DESCRIBED].eq(True).to_numpy(bool)
         self.catalogue[ITEM], self.catalogue[DESCRIBED] = items, self.described
         self.listed: Floats = self.catalogue[LISTED].to_numpy(dtype=float)
-        self.log = Log(events.assign(item=seen), items)
+        if isinstance(events, Log):
+            self.log: Log = events.with_items(items)
+        else:
+            self.log = Log(events.assign(item=seen), items)
         self.recipe, self.threads = recipe, threads
         self._at: Snapshot | None = None
 
@@ -102,11 +105,7 @@ class History:
         -------
         A new History. Encoders and settings stay as they are, so trained rankers still apply.
         """
-        recipe, log, catalogue = self.recipe, self.log.frame(), self.catalogue
-        if events is not None:
-            more = read_events(events, recipe.layout).frame
-            log = joined_events(log, more.drop(columns="part", errors="ignore"))
-        changed = events is not None
+        recipe, catalogue, changed = self.recipe, self.catalogue, events is not None
         if items is not None:
             table = recipe.layout.open(items, "The catalogue")
             more = plain_catalogue(table, recipe.layout, recipe.plan).assign(**{DESCRIBED: True})
@@ -115,6 +114,10 @@ class History:
             ids = np.concatenate(same_kind(catalogue[ITEM], more[ITEM]))
             catalogue = pd.concat([catalogue, more], ignore_index=True).assign(**{ITEM: ids})
             catalogue = catalogue.drop_duplicates(ITEM, keep="last")
+        log = self.log.frame() if changed else self.log
+        if events is not None:
+            more = read_events(events, recipe.layout).frame
+            log = joined_events(log, more.drop(columns="part", errors="ignore"))
         history = History(log, catalogue, recipe, self.threads)
         if not changed and recipe.signals and "signals" in vars(self.current):
             # New items come last and change no other item's links.
@@ -132,13 +135,6 @@ class History:
                 f"items=. {suggest(unknown, self.log.items[:1000])}"
             )
         return codes
-
-    def user_items(self, events: Mask, values: np.ndarray | None = None) -> Matrix:
-        """These events as a row for each user, in order."""
-        log = self.log
-        chosen = log.by_user[events[log.by_user]]
-        values = np.ones(len(chosen), np.float32) if values is None else values[chosen]
-        return by_user(log.user[chosen], log.item[chosen], log.shape, values)
 
     def pool(self, known: Mask, until: float = np.inf) -> Mask:
         """The items with one of these events, and those of the catalogue listed by that time."""

@@ -105,7 +105,7 @@ def fold_lists(snapshot: Snapshot, fold: Fold, most: int, negatives: int, seed: 
 
 def own_items(history: History, fold: Fold) -> Matrix:
     """The items that each user's list leaves out."""
-    return history.user_items(fold.earlier & (not history.recipe.repeats))
+    return history.log.user_items(fold.earlier & (not history.recipe.repeats))
 
 
 def relevant_items(history: History, fold: Fold) -> Matrix:

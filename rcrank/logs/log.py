@@ -1,11 +1,15 @@
 """Events in order, with users and items as codes."""
 
+from copy import copy
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from rcrank.data.ranking_data import Floats, Ints, Mask
+from rcrank.logs.signals.products import Matrix, entries, matrix
 
 
 class Log:
@@ -28,7 +32,7 @@ class Log:
         rating, part = (events[n].to_numpy() if n in events else None for n in ("rating", "part"))
         same = [key for key in (user * len(items) + item, time, part) if key is not None]
         # Of events that differ only in their label or rating, the highest stays.
-        order = np.lexsort([*([] if rating is None else [-rating]), -label, *same])
+        order = _sorted_by([*same[::-1], -label, *([] if rating is None else [-rating])])
         differs = np.any([np.diff(key[order]) != 0 for key in same], axis=0)
         order = order[np.r_[True, differs] | (user[order] < 0)]
         if part is not None:
@@ -45,6 +49,13 @@ class Log:
     def shape(self) -> tuple[int, int]:
         return len(self.users), len(self.items)
 
+    def with_items(self, items: pd.Index) -> Log:
+        """The same events, among `items` that begin with this log's own."""
+        log = copy(self)
+        log.items = items
+        vars(log).pop("_hashes", None)
+        return log
+
     def frame(self) -> pd.DataFrame:
         """The events as `read_events` gives them."""
         users = pd.Series(self.users).convert_dtypes().array.take(self.user, allow_fill=True)
@@ -55,7 +66,19 @@ class Log:
     @cached_property
     def by_user(self) -> Ints:
         """The events of all but guests, by user and then in order."""
-        return np.argsort(self.user, kind="stable")[np.count_nonzero(self.user < 0) :]
+        keys = np.sort(self.user << 32 | np.arange(len(self)))  # Far quicker than a stable argsort.
+        return keys[np.count_nonzero(self.user < 0) :] & 2**32 - 1
+
+    def user_items(self, events: Mask) -> Matrix:
+        """These events as a row for each user, in order. A last, empty row serves user -1."""
+        items, starts = self._items_by_user
+        every = matrix(np.ones(len(items), np.float32), items, starts, len(self.items))
+        return entries(every, events[self.by_user])
+
+    @cached_property
+    def _items_by_user(self) -> tuple[np.ndarray, Ints]:
+        sizes = np.bincount(self.user + 1, minlength=len(self.users) + 2)[1:]
+        return self.item[self.by_user].astype(np.int32), np.r_[0, np.cumsum(sizes)]
 
     def later_events(self, chosen: Mask) -> tuple[Floats, Floats]:
         """For each event, how many of its user's chosen events follow it, and out of how many."""
@@ -80,6 +103,13 @@ class Log:
     @cached_property
     def _hashes(self) -> list[np.ndarray]:
         return [pd.util.hash_array(np.asarray(ids)) for ids in (self.users, self.items)]
+
+
+def _sorted_by(keys: list[np.ndarray]) -> Ints:
+    """A stable order. Unlike `np.lexsort`, it is quick on rows that are in order already."""
+    table = pa.table({str(place): key for place, key in enumerate(keys)})
+    order = pc.sort_indices(table, [(name, "ascending") for name in table.column_names])
+    return order.to_numpy().astype(np.int64)
 
 
 def chance(keys: np.ndarray, *seed: int) -> Floats:

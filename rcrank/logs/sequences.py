@@ -2,14 +2,7 @@
 
 import numpy as np
 
-from rcrank.data.ranking_data import Ints
 from rcrank.logs.signals.products import Matrix, matrix
-
-
-def by_user(user: Ints, item: Ints, shape: tuple[int, int], values: np.ndarray) -> Matrix:
-    """Events that are sorted by user, as a row for each. A last, empty row serves user -1."""
-    starts = np.concatenate([[0], np.cumsum(np.bincount(user, minlength=shape[0] + 1))])
-    return matrix(values, item, starts, shape[1])
 
 
 def latest(sequences: Matrix, count: int, decay: float = 1.0) -> Matrix:

@@ -51,12 +51,12 @@ class Snapshot:
     @cached_property
     def sequences(self) -> Matrix:
         """Each user's positives, oldest first."""
-        return self.history.user_items(self.past & (self.log.label > 0))
+        return self.log.user_items(self.past & (self.log.label > 0))
 
     @cached_property
     def own_items(self) -> Matrix:
         """Each user's events, positive or not."""
-        return self.history.user_items(self.past)
+        return self.log.user_items(self.past)
 
     def describe_cold(self, fold: Fold) -> str:
         """How many of the fold's items are cold, and whether they are new or only obscure."""
@@ -206,7 +206,7 @@ class Snapshot:
     def _repeatable(self) -> Matrix:
         """Each user's events, once any user has come back to an item; until then, none."""
         repeated = distinct(self.own_items).nnz < self.own_items.nnz
-        return self.history.user_items(self._counted & repeated)
+        return self.log.user_items(self._counted & repeated)
 
     @cached_property
     def _staleness(self) -> Floats:

@@ -27,11 +27,11 @@ class _HeldOut:
 
     def __init__(self, snapshot: Snapshot, fold: Fold) -> None:
         history, log = snapshot.history, snapshot.log
-        labels = distinct(history.user_items(fold.labels & (log.label > 0)))
+        labels = distinct(log.user_items(fold.labels & (log.label > 0)))
         users = np.flatnonzero(np.diff(labels.indptr) * np.diff(snapshot.sequences.indptr))
         users = users[np.argsort(log.user_chance(0)[users])[:_USERS]]
         self.sequences, self._labels = snapshot.sequences[users], labels[users]
-        self._skipped, self._threads = history.user_items(fold.earlier)[users], history.threads
+        self._skipped, self._threads = log.user_items(fold.earlier)[users], history.threads
 
     def gains(self, rows: Matrix, links: Matrix, members: Mask) -> Floats:
         """Each user's DCG in the top 20 of `rows @ links`."""

@@ -18,7 +18,7 @@ from rcrank.logs.signals.views import View
 from rcrank.threads import map_ranges
 
 NEIGHBOURS = 80
-_ROWS_AT_ONCE = 1024
+_ROWS_AT_ONCE = 128  # Their cosines stay in the cache.
 _TOLERANCE = 1e-4
 
 
