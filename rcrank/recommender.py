@@ -319,9 +319,14 @@ class Recommender:
             ranker.set_params(n_jobs=self.n_jobs, progress=self.progress)
         else:
             ranker = clone(self.ranker)
-        if valid.queries < _LEAST_QUERIES:
-            return ranker.set_params(early_stopping_rounds=None).fit(train.data)
-        ranker.fit(train.data, eval_set=valid.data if ranker.early_stopping_rounds else None)
+        if untuned := valid.queries < _LEAST_QUERIES:
+            ranker.set_params(early_stopping_rounds=None)
+        with warnings.catch_warnings():
+            if ranker.cold_when is None:  # The log says what is cold, so no rule can be wrong.
+                warnings.filterwarnings("ignore", "No row is cold")
+            ranker.fit(train.data, eval_set=valid.data if ranker.early_stopping_rounds else None)
+        if untuned:
+            return ranker
         own = ranker.cold_boost
         scores = ranker.predict(valid.data)
         self.tilts_ = best_tilts(valid.data, scores, valid.relevant, USUAL_K, boost=not own)

@@ -104,11 +104,14 @@ def test_test_events_change_nothing_and_validation_events_are_no_features():
     assert counts.tolist() == np.bincount(events["item"][part == "train"], minlength=250).tolist()
 
 
+@pytest.mark.filterwarnings("error::rcrank.DataWarning")  # The walks have no cold row.
 def test_an_order_that_only_sorts_the_items_is_dropped_and_a_real_one_is_kept():
     events, items = shop()
     held = events.index % 5 == 0
     by_id = events.assign(order=events["item"])
     assert "order is not used" in str(quick().fit(by_id[~held], items, by_id[held]))
+    parts = np.select([held, events.index % 5 == 1], ["valid", "test"], "train")
+    assert "order is not used" in str(rcrank.prepare(by_id.assign(part=parts), items))
     user, order = np.divmod(np.arange(3000), 10)
     walks = pd.DataFrame({"user": user, "item": (user + order) % 300, "order": order})
     made = quick().fit(walks[order < 9], None, walks[order == 9])

@@ -13,6 +13,7 @@ import pandas as pd
 from rcrank.data.ranking_data import Floats
 from rcrank.errors import InputError
 from rcrank.io import cells
+from rcrank.io.feature_columns import warn_of_twins
 from rcrank.io.tables import Column, find_column, name_key
 from rcrank.io.times import to_seconds
 from rcrank.logs.events import Events
@@ -95,6 +96,9 @@ def read_catalogue(source: Any, events: Events) -> Catalogue:
                 del plan[feature], frame[feature]
             elif kind == "numbers" and names_feedback(name):
                 doubtful.append(name)
+    for kind, (name, *_) in plan.values():
+        if kind == "categories":
+            warn_of_twins(cells.to_categories(table[name]))
 
     listed = "" if layout.listed is None else f", listed = {layout.find(table, 'listed')}"
     lines = [f"Catalogue: {len(frame):,} items; item = {key_of(table, layout)}{listed}."]

@@ -2,6 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from rcrank import DataWarning
 from rcrank.logs.catalogue import LISTED, plain_catalogue, read_catalogue
 from rcrank.logs.events import read_events
 from rcrank.logs.inputs import Layout
@@ -31,6 +32,11 @@ def saved(tmp_path, sep=",", **columns):
     tiled = {name: np.resize(np.array(cells, object), SIZE) for name, cells in columns.items()}
     ITEMS.assign(**tiled).to_csv(tmp_path / "items.csv", index=False, sep=sep)
     return tmp_path / "items.csv"
+
+
+def test_categories_that_differ_only_in_case_are_pointed_out(tmp_path):
+    with pytest.warns(DataWarning, match="items.csv: brand holds both 'ACME' and 'Acme'"):
+        read(saved(tmp_path, brand=["Acme", "ACME", "Zeta"]))
 
 
 TOTALS = {
