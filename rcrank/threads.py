@@ -16,6 +16,8 @@ from operator import call
 from joblib import cpu_count
 from threadpoolctl import threadpool_info
 
+type RunJobs[T] = Callable[[Sequence[Callable[[], T]]], list[T]]
+
 _MOST_THREADS = 1024
 _OMP_PAUSE_SOFT = 1
 
@@ -42,7 +44,7 @@ def map_ranges[T](
     work: Callable[[int, int], T],
     size: int,
     threads: int,
-    run: Callable[[Sequence[Callable[[], T]]], list[T]] = on_pool,
+    run: RunJobs[T] = on_pool,
 ) -> list[T]:
     """Call `work(start, stop)` on up to `threads` equal parts of `range(size)` at once."""
     parts = max(1, min(threads, size))

@@ -10,11 +10,12 @@ from rcrank.model.blocks import MOST_LEAVES, Blocks
 from rcrank.model.routing import checked_matrix
 from rcrank.model.tree import Forest, Tree
 from rcrank.model.walk import Walk
-from rcrank.threads import map_ranges
+from rcrank.threads import RunJobs, map_ranges, on_pool
 
 # Work is counted in rows × trees. Under these amounts, the set-up costs more than it saves.
 WORK_FOR_BLOCKS = 300_000
 WORK_PER_THREAD = 300_000
+WORK_PER_AWAKE_THREAD = 50_000
 ROWS_FOR_BLOCKS = 8
 
 
@@ -22,12 +23,16 @@ class Scorer:
     """Adds trees one at a time, in order, so its sums are LightGBM's bit for bit.
 
     `reused` says that many calls will follow, so that tables are worth building for small ones.
+    `awake` runs jobs on threads that are already awake, in place of rcrank's own.
     Any number of threads may call one scorer.
     """
 
-    def __init__(self, trees: Sequence[Tree], *, reused: bool = False) -> None:
+    def __init__(
+        self, trees: Sequence[Tree], *, reused: bool = False, awake: RunJobs[None] | None = None
+    ) -> None:
         self._forest = forest = Forest.of(trees)
-        self._reused = reused
+        self._reused, self._run = reused, awake or on_pool
+        self._work_per_thread = WORK_PER_AWAKE_THREAD if awake else WORK_PER_THREAD
         uses = np.bincount(forest.split_feature)
         self._width = len(uses)
         # Binning five features costs about as much as walking one tree.
@@ -58,7 +63,8 @@ class Scorer:
         map_ranges(
             lambda first, last: method.add(matrix, chosen[first:last], scores[first:last]),
             len(chosen),
-            min(threads, (work + len(chosen) * self._width // 4) // WORK_PER_THREAD),
+            min(threads, (work + len(chosen) * self._width // 4) // self._work_per_thread),
+            self._run,
         )
         return scores
 

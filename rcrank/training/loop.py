@@ -20,6 +20,7 @@ from rcrank.training.communicator import Communicator
 from rcrank.training.gradients import PairGradients, quantum_of
 from rcrank.training.grower import Grower
 from rcrank.training.lightgbm_parameters import BINNING, for_columns
+from rcrank.training.openmp import on_lightgbm_threads
 from rcrank.training.portable import exp_each
 from rcrank.training.run import Callback, Run
 from rcrank.training.sampling import ROUNDS_PER_SAMPLE, SampledGrower, feature_share, sampled_share
@@ -203,7 +204,8 @@ class Loop:
             return part, make(start)
 
         def add(trees: list[Tree], scores: Floats) -> Floats:
-            return Scorer(trees).score(matrix, scores, self.threads, part)
+            scorer = Scorer(trees, awake=on_lightgbm_threads)
+            return scorer.score(matrix, scores, self.threads, part)
 
         return part, SampledGrower(make, add, start, share, settings.seed, stage.first)
 

@@ -8,6 +8,7 @@ import numpy as np
 from rcrank.data.ranking_data import Floats, Ints, Mask
 from rcrank.model.scorer import Scorer
 from rcrank.model.tree import Tree
+from rcrank.training.openmp import on_lightgbm_threads
 from rcrank.training.run import Run
 from rcrank.training.settings import Settings
 from rcrank.training.training_set import TrainingSet
@@ -53,7 +54,8 @@ class StageScores:
         self.running = self.before * (1.0 if stage.gate_share is None else stage.gate_share)
 
     def add(self, trees: Sequence[Tree]) -> None:
-        self.running = Scorer(trees).score(self._matrix, start=self.running, threads=self._threads)
+        scorer = Scorer(trees, awake=on_lightgbm_threads)
+        self.running = scorer.score(self._matrix, start=self.running, threads=self._threads)
 
     def with_offset(self, offset: float) -> Floats:
         self.running[self.gated] = self.before[self.gated] + offset
@@ -73,7 +75,8 @@ class StageScores:
                 replace(tree, leaf_value=np.arange(len(tree.leaf_value)) * 2.0 ** (bits * place))
                 for place, tree in enumerate(trees[first : first + per_pass])
             ]
-            packed = Scorer(digits).score(self._matrix, None, self._threads, rows).astype(np.int64)
+            scorer = Scorer(digits, awake=on_lightgbm_threads)
+            packed = scorer.score(self._matrix, None, self._threads, rows).astype(np.int64)
             for place in range(len(digits)):
                 leaves[first + place] = (packed >> (bits * place)) & ((1 << bits) - 1)
         leaves[:, self._is_gated[rows]] = (1 << bits) - 1
