@@ -35,6 +35,7 @@ def warm_up():
     """Load the compiled kernels, which happens once in a process."""
     data = make("mslr", 3000)
     ranker = fit_ours(data, n_estimators=10, reweighting=rcrank.TDRO())
+    ranker.predict(make("mslr", 100_000).X)
     rcrank.sweep(ranker, data, data, [0, 5], progress=False)
 
 

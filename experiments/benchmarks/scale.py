@@ -16,7 +16,7 @@ def fold(_):
     train, test = make("mslr", FOLD_ROWS), make("mslr", TEST_ROWS, seed=1)
     held = sum(data.X.memory_usage().sum() for data in (train, test)) / 2**20
     seconds = {}
-    for trees in (24, 72):
+    for trees in (80, 160):  # Every stage then has its ten first rounds, which cost more.
         ranker = rcrank.CurriculumRanker(**rcrank.PRESETS["mslr"] | {"n_estimators": trees})
         depths = list(range(0, trees + 1, trees // 8))
         own = lap(partial(rcrank.sweep, ranker, train, test, depths, seeds=1, progress=False))

@@ -17,6 +17,8 @@ WORK_FOR_BLOCKS = 300_000
 WORK_PER_THREAD = 300_000
 WORK_PER_AWAKE_THREAD = 50_000
 ROWS_FOR_BLOCKS = 8
+# From here the tables are repaid even by a few trees that use many features.
+ROWS_FOR_WIDE_BLOCKS = 100_000
 
 
 class Scorer:
@@ -35,10 +37,10 @@ class Scorer:
         self._work_per_thread = WORK_PER_AWAKE_THREAD if awake else WORK_PER_THREAD
         uses = np.bincount(forest.split_feature)
         self._width = len(uses)
-        # Binning five features costs about as much as walking one tree.
-        self._suits_blocks = (
-            0 < np.count_nonzero(uses) <= 5 * len(trees) and forest.leaves.max() <= MOST_LEAVES
-        )
+        self._fits_blocks = uses.any() and forest.leaves.max() <= MOST_LEAVES
+        # Laying out five features costs about as much as walking one tree.
+        wide = np.count_nonzero(uses) > 5 * len(trees)
+        self._least_rows = ROWS_FOR_WIDE_BLOCKS if wide else ROWS_FOR_BLOCKS
 
     def score(
         self,
@@ -58,8 +60,8 @@ class Scorer:
         work = len(chosen) * len(self._forest.leaves)
         if work == 0:
             return scores
-        worth_tables = len(chosen) >= ROWS_FOR_BLOCKS and (self._reused or work >= WORK_FOR_BLOCKS)
-        method = self._blocks if self._suits_blocks and worth_tables else self._walk
+        worth_tables = len(chosen) >= self._least_rows and (self._reused or work >= WORK_FOR_BLOCKS)
+        method = self._blocks if self._fits_blocks and worth_tables else self._walk
         map_ranges(
             lambda first, last: method.add(matrix, chosen[first:last], scores[first:last]),
             len(chosen),
