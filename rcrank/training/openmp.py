@@ -1,7 +1,7 @@
 """Run a round's own work on LightGBM's threads.
 
-GNU OpenMP's threads spin for some milliseconds after each tree. Other threads would share the cores
-with them, and on a hundred thousand rows would gain nothing.
+Where LightGBM was imported before rcrank, GNU OpenMP's threads spin for milliseconds after each
+tree. Other threads would share the cores with them, and on a hundred thousand rows gain nothing.
 """
 
 import ctypes

@@ -1,3 +1,6 @@
+import os
+import subprocess
+import sys
 import threading
 
 import pytest
@@ -30,3 +33,19 @@ def test_an_error_in_a_job_reaches_the_caller(error):
 
     with pytest.raises(error):
         on_lightgbm_threads([lambda: 1, fail])
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="Elsewhere LightGBM has another OpenMP.")
+@pytest.mark.parametrize(
+    ("own", "spins"),
+    [({}, 1000), ({"GOMP_SPINCOUNT": "7"}, 7), ({"OMP_WAIT_POLICY": "passive"}, 0)],
+)
+def test_threads_spin_briefly_unless_the_user_says_otherwise(own, spins):
+    others = {name: value for name, value in os.environ.items() if "OMP_" not in name}
+    said = subprocess.check_output(
+        [sys.executable, "-c", "import rcrank, lightgbm"],
+        env=others | own | {"OMP_DISPLAY_ENV": "verbose"},
+        stderr=subprocess.STDOUT,
+        text=True,
+    )
+    assert f"GOMP_SPINCOUNT = '{spins}'" in said
