@@ -144,7 +144,7 @@ def _measure_rows(
     columns: dict[str, Any] = {"value": pd.DataFrame(values.T).mean().to_numpy()}
     if intervals or theirs:
         bootstrap = Bootstrap(evaluator.units)
-        level = bootstrap.estimate(values)
+        level = bootstrap.estimate(values).as_share()
         columns |= {"low": level.low, "high": level.high, "queries": level.queries}
         for other in theirs:
             change = bootstrap.estimate(values - other)

@@ -129,7 +129,7 @@ class Protocol:
 
     def summarize(self, values: Floats) -> pd.DataFrame:
         """Means over users with their intervals, and the popularity group that is served worst."""
-        found = Bootstrap(self.users).estimate(values)
+        found = Bootstrap(self.users).estimate(values).as_share()
         keys = [(name, f"{metric}@{self.k}") for name in SLICES for metric in ("recall", "ndcg")]
         columns = {"value": found.mean, "low": found.low, "high": found.high}
         table = pd.DataFrame(keys, columns=["slice", "metric"]).assign(

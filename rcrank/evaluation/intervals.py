@@ -27,6 +27,10 @@ class Estimate(NamedTuple):
     p_value: Floats
     queries: Ints
 
+    def as_share(self) -> Estimate:
+        """For what lies between 0 and 1, as every metric does. A change has no such bounds."""
+        return self._replace(low=self.low.clip(0, 1), high=self.high.clip(0, 1))
+
 
 class Bootstrap:
     """One fixed set of resamples, so that everything estimated with it is paired.

@@ -152,7 +152,7 @@ def summarize_reliance(
     shares = ratio_terms(shap, shap.sum(axis=1, keepdims=True))
     measures = {
         "gain_share": np.column_stack([gain_share, np.full((2, 2), np.nan)]),
-        "shap_share": np.column_stack(bootstrap.estimate(shares, seeds=True)[:3]).clip(0, 1),
+        "shap_share": np.column_stack(bootstrap.estimate(shares, seeds=True).as_share()[:3]),
         "permutation_loss": np.column_stack(bootstrap.estimate(loss, seeds=True)[:3]),
     }
     rows = [

@@ -31,7 +31,7 @@ def summarize(
     """
     by_seed = values if values.ndim == 5 else values[None]
     estimate = partial(Bootstrap(units).estimate, seeds=True)
-    level = estimate(by_seed)
+    level = estimate(by_seed).as_share()
     changes = [estimate(one - by_seed[:, baseline]) for one in by_seed.swapaxes(0, 1)]
     change = Estimate(*(np.stack(part) for part in zip(*changes, strict=True)))
     change.p_value[baseline] = np.nan

@@ -243,7 +243,7 @@ def _number(value: float) -> str:
 
 
 def _share(value: float) -> str:
-    return "–" if pd.isna(value) else f"{min(max(value, 0), 1):.1%}"
+    return "–" if pd.isna(value) else f"{value:.1%}"
 
 
 def _percent(value: float) -> str:

@@ -86,5 +86,6 @@ def _lead_figure(methods: pd.DataFrame, view: str, simulated: bool) -> Figure:
     axes.scatter(rows["edge"], rows["method"], color=colours, zorder=3)
     axes.hlines(rows["method"], rows["edge_low"], rows["edge_high"], color=colours, linewidth=2)
     axes.axvline(0, color="black", linewidth=1)
+    axes.set_ylim(-0.5, len(rows) - 0.5)
     axes.set_xlabel(f"lead in {view} NDCG@10 on test data (grey: not within the budget)")
     return figure

@@ -171,6 +171,7 @@ class _TopPlaces:
         terms = [self._reach(self._shown, rows) for rows in (cold, ~cold)]
         table = pd.DataFrame({"rows": ["cold", "warm", "difference"]})
         table = table.assign(**self._interval("value", np.array([*terms, terms[0] - terms[1]]), ""))
+        table.loc[:1, ["low", "high"]] = table.loc[:1, ["low", "high"]].clip(0, 1)
         # The bootstrap counts every query, but only those with a relevant row are evidence.
         queries = [
             np.count_nonzero(self._by_query(self._relevant * rows)) for rows in (cold, ~cold)
@@ -217,6 +218,7 @@ class _TopPlaces:
     def _interval(self, name: str, terms: Floats, prefix: str | None = None) -> dict[str, Floats]:
         prefix = f"{name}_" if prefix is None else prefix
         found = self._bootstrap.estimate(terms)
+        found = found.as_share() if name == "reach" else found
         return {name: found.mean, f"{prefix}low": found.low, f"{prefix}high": found.high}
 
 

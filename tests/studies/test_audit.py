@@ -43,6 +43,16 @@ def test_a_fair_model_is_cleared_and_a_few_queries_prove_nothing():
     assert str(few).startswith("This data cannot tell") and "added to" not in str(few)
 
 
+@pytest.mark.parametrize("first", [0, 8, 16])
+def test_on_few_queries_no_interval_of_a_share_leaves_0_to_1(first):
+    few = audit(
+        by_history, DATA.take(np.isin(DATA.qid, range(first, first + 8))), exposure="clicks"
+    )
+    tables = few.summary, few.reach[:2], few.boosts.filter(like="reach"), few.by_history
+    ends = pd.concat([table.filter(regex="(low|high)$").stack() for table in tables]).dropna()
+    assert ends.between(0, 1).all() and ends.isin([0, 1]).any()
+
+
 def test_each_boost_is_priced_as_adding_it_would_show(found):
     row, scores = found.boosts.iloc[6], by_history(DATA.X)
     boosted = scores + row.boost * COLD
