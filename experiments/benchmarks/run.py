@@ -6,6 +6,7 @@ All of it takes about two hours on two cores. Name sections, shapes or sizes to 
 import argparse
 from itertools import product
 
+import lightgbm  # noqa: F401 - Before rcrank, which would change how its threads wait.
 from auditing import auditing
 from commands import commands
 from fitting import fit, fit_ours, methods, others, tdro
