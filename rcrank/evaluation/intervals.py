@@ -29,7 +29,8 @@ class Estimate(NamedTuple):
 
     def as_share(self) -> Estimate:
         """For what lies between 0 and 1, as every metric does. A change has no such bounds."""
-        return self._replace(low=self.low.clip(0, 1), high=self.high.clip(0, 1))
+        mean, low, high = (part.clip(0, 1) for part in (self.mean, self.low, self.high))
+        return self._replace(mean=mean, low=low, high=high)
 
 
 class Bootstrap:

@@ -15,7 +15,7 @@ from rcrank.errors import InputError, check_number
 from rcrank.evaluation.any_model import AnyModel
 from rcrank.evaluation.diagnostics import by_group, diagnose_scored, history_groups, top_k_chance
 from rcrank.evaluation.evaluate import measure
-from rcrank.evaluation.intervals import Bootstrap, ratio_terms
+from rcrank.evaluation.intervals import Bootstrap, Estimate, ratio_terms
 from rcrank.evaluation.predictors import all_columns, column_of
 from rcrank.evaluation.reliance import reliance_of
 from rcrank.evaluation.scored import ColdValue, ColdWhen, Columns, Scored
@@ -164,14 +164,15 @@ class _TopPlaces:
         self._scores, self._cold = scored.scores[0], scored.cold.rows
         self._relevant = (on.y > 0) * (1.0 if on.weights is None else on.weights)
         self._shown = top_k_chance(self._scores, on.queries, self.k)
-        self._bootstrap = Bootstrap(on.units)
+        self._estimate = Bootstrap(on.units).estimate
 
     def gap(self, cold: Mask) -> pd.DataFrame:
         """The reach of cold rows, of warm rows, and the first less the second."""
-        terms = [self._reach(self._shown, rows) for rows in (cold, ~cold)]
+        terms = np.array([self._reach(self._shown, rows) for rows in (cold, ~cold)])
+        each, gap = self._estimate(terms).as_share(), self._estimate(terms[:1] - terms[1:])
+        found = Estimate(*(np.concatenate(part) for part in zip(each, gap, strict=True)))
         table = pd.DataFrame({"rows": ["cold", "warm", "difference"]})
-        table = table.assign(**self._interval("value", np.array([*terms, terms[0] - terms[1]]), ""))
-        table.loc[:1, ["low", "high"]] = table.loc[:1, ["low", "high"]].clip(0, 1)
+        table = table.assign(value=found.mean, low=found.low, high=found.high)
         # The bootstrap counts every query, but only those with a relevant row are evidence.
         queries = [
             np.count_nonzero(self._by_query(self._relevant * rows)) for rows in (cold, ~cold)
@@ -181,8 +182,10 @@ class _TopPlaces:
     def groups(self, name: str, groups: dict[str, Mask]) -> pd.DataFrame:
         """The table of `by_group`, with each group's reach."""
         table = by_group(name, groups, self.evaluator, self._scores, self.k)
+        if not groups:
+            return table
         terms = np.array([self._reach(self._shown, rows, False) for rows in groups.values()])
-        return table.assign(**self._interval("reach", terms)) if groups else table
+        return table.assign(**_columns("reach", self._estimate(terms).as_share()))
 
     def boosts(self, budget: float) -> pd.DataFrame:
         """A row for each boost. `within_budget` holds until the first that may cost more."""
@@ -195,9 +198,9 @@ class _TopPlaces:
             found.append([*self.evaluator.per_query(boosted)[:, 0], reach])
         overall, mixed, reach = np.array(found).swapaxes(0, 1)
         table = pd.DataFrame({"boost": amounts}).assign(
-            **self._interval("loss", ratio_terms(overall[0] - overall, overall[0])),
-            **self._interval("gain", mixed - mixed[0]),
-            **self._interval("reach", reach),
+            **_columns("loss", self._estimate(ratio_terms(overall[0] - overall, overall[0]))),
+            **_columns("gain", self._estimate(mixed - mixed[0])),
+            **_columns("reach", self._estimate(reach).as_share()),
         )
         return table.assign(within_budget=np.logical_and.accumulate(table.loss_high <= budget))
 
@@ -215,11 +218,9 @@ class _TopPlaces:
     def _by_query(self, values: Floats) -> np.ndarray:
         return np.bincount(self.evaluator.queries.codes, values)
 
-    def _interval(self, name: str, terms: Floats, prefix: str | None = None) -> dict[str, Floats]:
-        prefix = f"{name}_" if prefix is None else prefix
-        found = self._bootstrap.estimate(terms)
-        found = found.as_share() if name == "reach" else found
-        return {name: found.mean, f"{prefix}low": found.low, f"{prefix}high": found.high}
+
+def _columns(name: str, found: Estimate) -> dict[str, Floats]:
+    return {name: found.mean, f"{name}_low": found.low, f"{name}_high": found.high}
 
 
 def _age_column(data: RankingData) -> str | None:
